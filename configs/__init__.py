@@ -1,0 +1,1 @@
+"""One module per experiment or study, each with `get_config(corpus)`."""

@@ -1,0 +1,1 @@
+"""Small text that defines the task."""

@@ -1,0 +1,1 @@
+"""A workbench for anticipating who takes the floor in group conversation."""

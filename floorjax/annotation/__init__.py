@@ -1,0 +1,1 @@
+"""Behavioural events: mining, pre-labels, review and scoring against what people confirmed."""

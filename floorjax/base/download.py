@@ -1,0 +1,30 @@
+"""Checksummed downloads into the user's cache folder."""
+
+import os
+from pathlib import Path
+
+import httpx
+
+from floorjax.base.errors import FloorjaxError, blaming
+from floorjax.base.hashing import hash_file
+from floorjax.base.progress import progress
+from floorjax.base.writing import atomic_file
+
+MAX_DOWNLOAD_MIB = 1024
+
+
+def cached_download(url: str, sha256: str) -> Path:
+    path = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "floorjax" / url.rpartition("/")[2]
+    if path.is_file() and hash_file(path) == sha256:
+        return path
+    with blaming(f"cannot download {url} (fetch it yourself and pass --source)", httpx.HTTPError):
+        with atomic_file(path) as scratch:
+            with httpx.stream("GET", url, follow_redirects=True, timeout=60) as reply, scratch.open("wb") as file:
+                reply.raise_for_status()
+                for mebibytes, chunk in enumerate(progress(reply.iter_bytes(1 << 20), f"{path.name}, MiB")):
+                    if mebibytes >= MAX_DOWNLOAD_MIB:
+                        raise FloorjaxError(f"larger than the limit of {MAX_DOWNLOAD_MIB} MiB")
+                    file.write(chunk)
+            if (found := hash_file(scratch)) != sha256:
+                raise FloorjaxError(f"its SHA-256 is {found}, not {sha256}")
+        return path

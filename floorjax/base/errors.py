@@ -1,0 +1,24 @@
+"""The one exception that a user's mistake raises."""
+
+import contextlib
+from collections.abc import Iterable, Iterator
+
+
+class FloorjaxError(Exception):
+    """A problem that the user can fix. Launchers print its message on one line, with no traceback."""
+
+
+@contextlib.contextmanager
+def blaming(subject: object, *also: type[Exception]) -> Iterator[None]:
+    """Puts `subject`, usually a path, in front of any FloorjaxError, and converts the `also` types into one."""
+    try:
+        yield
+    except (FloorjaxError, *also) as error:
+        raise FloorjaxError(f"{subject}: {error}") from error
+
+
+def listed(names: Iterable[object], limit: int = 6) -> str:
+    """Names for a message, cut short when there are many."""
+    items = [str(name) for name in names]
+    rest = f" and {len(items) - limit} more" if len(items) > limit else ""
+    return (", ".join(items[:limit]) + rest) or "none"

@@ -1,0 +1,53 @@
+"""File locks, and the claim that ties an output folder to one job."""
+
+import contextlib
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from floorjax.base.errors import FloorjaxError, listed
+from floorjax.base.reading import read_stored
+from floorjax.base.settings import differences
+from floorjax.base.writing import write_stored
+
+JOB_FILE = "job.json"
+JOB_FORMAT = 1
+_LOCK_FILE = ".writing"
+
+
+@contextlib.contextmanager
+def exclusive(lock_file: Path, subject: object, wait: bool = False) -> Iterator[None]:
+    """Holds `lock_file`. The operating system releases it when the process dies."""
+    lock_file.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        held = filelock.FileLock(lock_file).acquire(blocking=wait)
+    except filelock.Timeout:
+        raise FloorjaxError(f"{subject}: another floorjax process is writing here; wait for it to end") from None
+    with held:
+        yield
+
+
+@contextlib.contextmanager
+def claimed(folder: Path, job: Mapping[str, Any]) -> Iterator[None]:
+    """Locks `folder` for `job`. It must be new, empty, or hold earlier output of the very same job."""
+    if folder.is_file():
+        raise FloorjaxError(f"{folder}: is a file, but a folder is needed")
+    # Hidden files are locks, scratch files and file managers' litter.
+    occupied = folder.is_dir() and any(not entry.name.startswith(".") for entry in folder.iterdir())
+    if occupied and not (folder / JOB_FILE).exists():
+        raise FloorjaxError(f"{folder}: already holds other files; choose a new or empty folder")
+    with exclusive(folder / _LOCK_FILE, folder):
+        if not (folder / JOB_FILE).exists():
+            write_stored(folder / JOB_FILE, JOB_FORMAT, job)
+        elif changes := differences(read_job(folder), json.loads(json.dumps(job))):
+            raise FloorjaxError(f"{folder}: holds other work ({listed(changes, 3)}); choose a new folder")
+        yield
+
+
+def read_job(folder: Path) -> dict[str, Any]:
+    if not (folder / JOB_FILE).is_file():
+        raise FloorjaxError(f"{folder}: not a floorjax run or study (it has no {JOB_FILE})")
+    return read_stored(folder / JOB_FILE, JOB_FORMAT)

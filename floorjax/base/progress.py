@@ -1,0 +1,19 @@
+"""Progress bars and notes, on standard error."""
+
+import sys
+from collections.abc import Iterable
+from typing import TypeVar
+
+import tqdm
+
+Item = TypeVar("Item")
+
+
+def progress(items: Iterable[Item], label: str, total: int | None = None) -> Iterable[Item]:
+    """Short work stays quiet, and a log file gets a line now and then instead of a flood."""
+    interval = 0.2 if sys.stderr.isatty() else 15.0
+    return tqdm.tqdm(items, desc=label, total=total, leave=False, delay=max(interval, 1.0), mininterval=interval)
+
+
+def note(message: str) -> None:
+    tqdm.tqdm.write(message, file=sys.stderr)

@@ -1,0 +1,77 @@
+"""Atomic writes: a reader sees the old content or the new, whenever the writer is killed."""
+
+import contextlib
+import csv
+import io
+import json
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from floorjax.base.errors import FloorjaxError
+
+
+@contextlib.contextmanager
+def atomic_file(path: Path) -> Iterator[Path]:
+    """Yields a scratch path that replaces `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    try:
+        yield scratch
+        with scratch.open("rb") as written:
+            os.fsync(written.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """Yields a scratch folder that becomes `path`, which must be absent or empty, if the block succeeds.
+
+    The caller holds a lock that covers `path`, so a scratch folder that is already there was left by a kill.
+    """
+    scratch = path.absolute().with_name(f".partial-{path.absolute().name}")
+    shutil.rmtree(scratch, ignore_errors=True)
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch
+        scratch.rename(path)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_file(path) as scratch:
+        scratch.write_bytes(text.encode())
+
+
+def write_user_file(path: Path, text: str, overwrite: bool) -> None:
+    """Writes to a path that the user named, refusing to replace different content unless told to."""
+    if path.exists() and not overwrite and path.read_bytes() != text.encode():
+        raise FloorjaxError(f"{path}: exists with other content; choose another path or pass --overwrite")
+    write_text(path, text)
+
+
+def write_json(path: Path, document: Any, indent: int | None = 1) -> None:
+    write_text(path, json.dumps(document, indent=indent, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def write_stored(path: Path, version: int, document: Mapping[str, Any], indent: int | None = 1) -> None:
+    """The counterpart of `read_stored`."""
+    write_json(path, {"format": version, **document}, indent)
+
+
+def csv_text(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """CSV in which None is an empty cell, and text that a spreadsheet would run as a formula stays text."""
+    buffer = io.StringIO()
+    writer = csv.writer(buffer, lineterminator="\n")
+    for row in (columns, *rows):
+        writer.writerow(f"'{cell}" if _looks_like_formula(cell) else cell for cell in row)
+    return buffer.getvalue()
+
+
+def _looks_like_formula(cell: object) -> bool:
+    return isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))

@@ -1,0 +1,1 @@
+"""One reader per corpus, each giving Recordings, and the simulator."""

@@ -1,0 +1,1 @@
+"""Streams as TFDS datasets, and the tf.data pipeline."""

@@ -1,0 +1,1 @@
+"""From saved predictions to metrics, intervals and verdicts."""

@@ -1,0 +1,1 @@
+"""Named, causal 5 Hz streams with masks."""

@@ -1,0 +1,95 @@
+"""Privileged streams, made from the annotations up to each row's cutoff. Speech is never bridged."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from floorjax.features.stream import Block, Kind, StreamSpec
+from floorjax.timeline import intervals
+from floorjax.timeline.clock import ROW_MS
+from floorjax.timeline.intervals import share
+from floorjax.timeline.recording import Recording, View
+
+TOKEN_MS = 50
+HISTORY_ROWS = 10
+
+
+def oracle_streams(recordings: Sequence[Recording]) -> Iterator[tuple[StreamSpec, Iterator[Block]]]:
+    slots = max(1, max(len(recording.participants) - 1 for recording in recordings))
+    makers: list[tuple[str, Kind, tuple[int, ...], Callable[[View], Block]]] = [
+        ("activity", "layers", (1, 2), activity),
+        ("activity_tokens", "tokens", (ROW_MS // TOKEN_MS, 2), activity_tokens),
+        ("person_activity", "tracks", (slots, 4), lambda view: person_activity(view, slots)),
+        ("visible_speech", "history", (HISTORY_ROWS, 2), visible_speech),
+    ]
+    if any(recording.gaze for recording in recordings):
+        makers.append(("pooled_gaze", "vector", (3,), pooled_gaze))
+    for name, kind, shape, make in makers:
+        spec = StreamSpec(name=name, kind=kind, shape=shape, privileged=True, per_view=True, origin={"oracle": name})
+        yield spec, map(make, (view for recording in recordings for view in recording.views))
+
+
+def activity(view: View) -> Block:
+    """The share of the bin that the wearer's speech covers, and that everyone else's does."""
+    return _activity_steps(view, ROW_MS)
+
+
+def activity_tokens(view: View) -> Block:
+    """The same in 50 ms steps, standing in for tokens of the mixture audio."""
+    return _activity_steps(view, TOKEN_MS)
+
+
+def person_activity(view: View, slots: int) -> Block:
+    """Per non-wearer: speech, then gaze at the wearer, at another person and elsewhere (zero if not annotated)."""
+    recording = view.recording
+    values = np.zeros((recording.rows, slots, 4), np.float32)
+    mask = np.zeros((recording.rows, slots), bool)
+    for slot, person in enumerate(view.others):
+        values[:, slot, 0] = share(recording.speech[person], recording.rows)
+        values[:, slot, 1:] = _gaze(view, person)
+        mask[:, slot] = recording.in_view[person]
+    return Block(view.name, values, mask, view.others)
+
+
+def pooled_gaze(view: View) -> Block:
+    """The non-wearers' gaze, averaged. It is masked in recordings that have no gaze annotation."""
+    total = sum((_gaze(view, person) for person in view.others), np.zeros((view.recording.rows, 3)))
+    return Block(view.name, total / max(len(view.others), 1), np.full(len(total), bool(view.recording.gaze)))
+
+
+def visible_speech(view: View) -> Block:
+    """The last 2 s, oldest bin first: speech by non-wearers in view, and the part of it addressed to the wearer alone.
+
+    The mask marks the bins in which anyone is in view.
+    """
+    recording = view.recording
+    now = np.zeros((recording.rows, 2), np.float16)
+    anyone = np.zeros(recording.rows, bool)
+    to_wearer = [spoken for spoken in recording.utterances if spoken.target == (view.wearer,)]
+    for person in view.others:
+        addressed = intervals.union([(spoken.start, spoken.end) for spoken in to_wearer if spoken.speaker == person])
+        shares = np.stack([share(speech, recording.rows) for speech in (recording.speech[person], addressed)], axis=1)
+        now = np.maximum(now, (shares * recording.in_view[person][:, None]).astype(np.float16))
+        anyone |= recording.in_view[person]
+    past = np.arange(recording.rows)[:, None] + np.arange(1 - HISTORY_ROWS, 1)
+    same_span = past * ROW_MS >= np.maximum(recording.span_start, 0)[:, None]
+    past = np.maximum(past, 0)
+    return Block(view.name, np.take(now, past, axis=0), anyone[past] & same_span)
+
+
+def _activity_steps(view: View, step_ms: int) -> Block:
+    rows, per_row = view.recording.rows, ROW_MS // step_ms
+    shares = [share(speech, rows * per_row, step_ms) for speech in (view.wearer_speech, view.others_speech)]
+    return Block(view.name, np.stack(shares, axis=1).reshape(rows, per_row, 2), np.ones(rows, bool))
+
+
+def _gaze(view: View, person: str) -> np.ndarray:
+    looks: list[list[tuple[int, int]]] = [[], [], []]
+    for look in view.recording.gaze:
+        if look.person == person:
+            looks[0 if look.target == view.wearer else 1 if look.target else 2].append((look.start, look.end))
+    shares = np.zeros((view.recording.rows, 3))
+    for column, pairs in enumerate(looks):
+        if pairs:
+            shares[:, column] = share(intervals.union(pairs), view.recording.rows)
+    return shares

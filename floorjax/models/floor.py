@@ -1,0 +1,139 @@
+"""The floor model: fused inputs, a trunk, an optional gated branch, and dense and event readouts."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import chex
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from floorjax.models.config import ModelConfig
+from floorjax.models.layers import GRU, INIT, Dense, attend
+from floorjax.models.wearer_set import WearerSet, empty_set_state
+from floorjax.transforms.masked import Masked, zero_masked
+
+HORIZONS = 10
+FAMILIES = 2
+CAUSES = 2  # the wearer's change, then the rival
+BRANCH = "branch"  # the parameters that a trained model without a branch lacks
+
+State = dict[str, Any]
+Outputs = dict[str, jax.Array]
+
+
+def empty_state(config: ModelConfig, batch: int, slots: int = 0) -> State:
+    """The state at the start of a valid span. It is all zeros, so clearing a lane is a multiplication."""
+    state: State = {}
+    if config.trunk == "gru":
+        state["trunk"] = jnp.zeros((batch, config.width))
+    if config.branch == "person_set":
+        state[BRANCH] = empty_set_state(batch, slots, config.branch_width)
+    elif config.branch in ("temporal", "pooled"):
+        state[BRANCH] = jnp.zeros((batch, config.branch_width))
+    return state
+
+
+class FloorModel(nn.Module):
+    """Row t of every output depends only on the state and on rows up to t of the inputs."""
+
+    config: ModelConfig
+
+    @nn.compact
+    def __call__(self, inputs: Mapping[str, Masked], state: State, training: bool = False) -> tuple[Outputs, State]:
+        """Normalised inputs (batch, time, ...) by role, to logits by name and the state after the last row.
+
+        dense        (batch, time, HORIZONS, 3 classes or 4 states)
+        hazards      (batch, time, FAMILIES, HORIZONS, CAUSES)
+        speaking, addressing     see SetOutputs
+        """
+        config = self.config
+        chex.assert_equal(set(inputs), set(config.inputs.by_role()))
+        chex.assert_equal_shape_prefix([part for stream in inputs.values() for part in stream], 2)
+        dropout = nn.Dropout(config.dropout, deterministic=not training)
+        state, outputs = dict(state), {}
+
+        embedding = Dense(config.embed_width or config.width, name="embed")(self._joined(inputs))
+        embedding = dropout(nn.relu(nn.LayerNorm(epsilon=1e-5, name="embed_norm")(embedding)))
+        if config.trunk == "gru":
+            hidden, state["trunk"] = GRU(config.width, name="trunk")(embedding, state["trunk"])
+        else:
+            hidden = dropout(nn.relu(Dense(config.width, name="trunk")(embedding)))
+        if "history" in inputs:
+            hidden = hidden + _HistoryAttention(config, name="history")(hidden, inputs["history"])
+        if config.branch != "none":
+            residual, outputs, branch_state = _Branch(config, name=BRANCH)(inputs, embedding, hidden, state.get(BRANCH))
+            hidden = hidden + residual
+            if BRANCH in state:
+                state[BRANCH] = branch_state
+        return outputs | self._read_out(hidden), state
+
+    def _joined(self, inputs: Mapping[str, Masked]) -> jax.Array:
+        """One linear layer over everything joined is the sum of one projection per input."""
+        config = self.config
+        layers = zero_masked(inputs["state"])
+        parts = [layers[:, :, -1] if config.fusion == "last-layer" and layers.ndim == 4 else layers]
+        if "audio" in inputs:
+            tokens = zero_masked(inputs["audio"])
+            parts.append(nn.relu(Dense(config.token_width, name="token")(tokens)) if config.token_width else tokens)
+        if "vision" in inputs and config.branch != "pooled":
+            parts.append(zero_masked(inputs["vision"]))
+        return jnp.concatenate([part.reshape(*part.shape[:2], -1) for part in parts], axis=-1)
+
+    def _read_out(self, hidden: jax.Array) -> Outputs:
+        config, outputs, rows = self.config, {}, hidden.shape[:2]
+        hidden = nn.relu(Dense(config.readout_width, name="readout")(hidden) if config.readout_width else hidden)
+        classes = 4 if config.objective == "four-state-ce" else 3
+        if config.readout != "event" and config.dense_head == "linear":
+            outputs["dense"] = Dense(HORIZONS * classes, name="dense")(hidden).reshape(*rows, HORIZONS, classes)
+        elif config.readout != "event":
+            futures = Dense(HORIZONS * hidden.shape[-1], name="futures")(hidden).reshape(*rows, HORIZONS, -1)
+            outputs["dense"] = Dense(classes, name="dense")(nn.relu(futures))
+        if config.readout != "dense":
+            # Hazards are small in any one bin, so training starts there.
+            hazards = Dense(FAMILIES * HORIZONS * CAUSES, bias_init=nn.initializers.constant(-2.0), name="hazards")
+            outputs["hazards"] = hazards(hidden).reshape(*rows, FAMILIES, HORIZONS, CAUSES)
+        return outputs
+
+
+class _HistoryAttention(nn.Module):
+    """The trunk attends over the past bins of an oracle history."""
+
+    config: ModelConfig
+
+    @nn.compact
+    def __call__(self, hidden: jax.Array, history: Masked) -> jax.Array:
+        chex.assert_shape(history.values, (..., 2))
+        width, channels = self.config.branch_width, zero_masked(history)
+        if self.config.history_channels != "speech+addressee":
+            zeros = [jnp.zeros_like(channels[..., :1])] * (self.config.history_channels == "speech+zero")
+            channels = jnp.concatenate([channels[..., :1], *zeros], axis=-1)
+        bins = nn.relu(Dense(width)(channels) + self.param("position", INIT, (channels.shape[2], width)))
+        heard = attend(Dense(width)(hidden)[:, :, None], bins, bins, history.mask)[:, :, 0]
+        return Dense(hidden.shape[-1])(heard)
+
+
+class _Branch(nn.Module):
+    """Every kind ends alike, in a hidden layer and a gate that starts at zero, so kinds differ only in what they read."""
+
+    config: ModelConfig
+
+    @nn.compact
+    def __call__(
+        self, inputs: Mapping[str, Masked], embedding: jax.Array, hidden: jax.Array, state: Any
+    ) -> tuple[jax.Array, Outputs, Any]:
+        config, extras = self.config, {}
+        if config.branch == "person_set":
+            audio = zero_masked(inputs["audio"])
+            people, state = WearerSet(config.branch_width, name="set")(inputs["tracks"], audio, state)
+            read, extras = [people.summary], {"speaking": people.speaking, "addressing": people.addressing}
+        elif config.branch == "feedforward":
+            read = []
+        else:
+            source = zero_masked(inputs["vision"]) if config.branch == "pooled" else embedding
+            frames = nn.relu(Dense(config.branch_width, name="frame")(source.reshape(*hidden.shape[:2], -1)))
+            sequence, state = GRU(config.branch_width, name="encoder")(frames, state)
+            read = [sequence]
+        mixed = nn.relu(Dense(config.branch_hidden, name="mix")(jnp.concatenate([hidden, *read], axis=-1)))
+        residual = nn.LayerNorm(use_scale=False, use_bias=False)(Dense(config.width, name="out")(mixed))
+        return self.param("gate", nn.initializers.zeros, (config.width,)) * residual, extras, state

@@ -1,0 +1,64 @@
+"""Building blocks. Arrays are (batch, time, ...), and anything that remembers takes and returns its state."""
+
+import functools
+
+import chex
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+# Uniform draws compile much faster than Flax's default truncated normal.
+INIT = nn.initializers.lecun_uniform()
+Dense = functools.partial(nn.Dense, kernel_init=INIT)
+
+
+class GRU(nn.Module):
+    """A forward GRU, in PyTorch's formulation. All inputs are projected at once, outside the loop over time."""
+
+    width: int
+
+    @nn.compact
+    def __call__(self, inputs: jax.Array, state: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """(batch, time, ..., features) and (batch, ..., width) to (batch, time, ..., width) and the next state."""
+        chex.assert_shape(state, (inputs.shape[0], *inputs.shape[2:-1], self.width))
+        by_time = jnp.moveaxis(inputs, 1, 0).reshape(inputs.shape[1], -1, inputs.shape[-1])
+        kernel = self.param("kernel", INIT, (self.width, 3 * self.width))
+        bias = self.param("bias", nn.initializers.zeros, (self.width,))
+
+        def step(hidden: jax.Array, projected: jax.Array) -> tuple[jax.Array, jax.Array]:
+            reset_in, keep_in, new_in = jnp.split(projected, 3, axis=-1)
+            reset_hidden, keep_hidden, new_hidden = jnp.split(hidden @ kernel, 3, axis=-1)
+            candidate = jnp.tanh(new_in + nn.sigmoid(reset_in + reset_hidden) * (new_hidden + bias))
+            hidden = candidate + nn.sigmoid(keep_in + keep_hidden) * (hidden - candidate)
+            return hidden, hidden
+
+        projected = Dense(3 * self.width, name="inputs")(by_time)
+        last, outputs = jax.lax.scan(step, state.reshape(-1, self.width), projected)
+        return jnp.moveaxis(outputs.reshape(-1, *state.shape), 0, 1), last.reshape(state.shape)
+
+
+def attend(queries: jax.Array, keys: jax.Array, values: jax.Array, mask: jax.Array | None = None) -> jax.Array:
+    """softmax(q k / sqrt(width)) v, for queries (..., q, width), keys and values (..., k, width) and a mask (..., k).
+
+    A query with no unmasked key gets zero.
+    """
+    chex.assert_equal_shape([keys, values])
+    scores = jnp.einsum("...qw,...kw->...qk", queries, keys) / np.sqrt(keys.shape[-1])
+    if mask is not None:
+        chex.assert_shape(mask, keys.shape[:-1])
+    weights = jax.nn.softmax(scores, where=None if mask is None else mask[..., None, :])
+    return jnp.einsum("...qk,...kw->...qw", weights, values)
+
+
+def trailing_window(rows: int, earlier: int) -> np.ndarray:
+    """(rows, earlier + rows): for each row, itself and the `earlier` rows before it."""
+    age = np.arange(rows)[:, None] + earlier - np.arange(earlier + rows)
+    return (age >= 0) & (age <= earlier)
+
+
+def assert_causal(mask: np.ndarray) -> None:
+    """Fails if a row of a (rows, earlier + rows) mask over time admits a later row."""
+    chex.assert_rank(mask, 2)
+    future = np.triu(mask, mask.shape[1] - mask.shape[0] + 1)
+    chex.assert_equal(int(future.sum()), 0, custom_message="the mask lets a row see its future")

@@ -1,0 +1,1 @@
+"""Dense targets, floor events and splits."""

@@ -1,0 +1,32 @@
+"""The protocol's constants and identifiers."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from floorjax.base.hashing import hash_value
+from floorjax.base.settings import Settings
+from floorjax.timeline.clock import HORIZONS, ROW_MS
+
+Timing = Literal["pre", "post"]
+PROTOCOL_IDS: dict[Timing, str] = {
+    "pre": "wearer_floor_event_v2",
+    "post": "wearer_floor_event_post_boundary_diagnostic_v2",
+}
+
+
+class Protocol(Settings):
+    """Fixed when data is prepared, so that every run and score on that data shares it."""
+
+    min_speech_ms: int = Field(100, ge=1, le=ROW_MS)
+    bridge_below_ms: int = Field(200, ge=0)
+    short_resume_ms: int = Field(1000, ge=0)
+    missed_latency_ms: int = Field(2000, ge=0)
+    counterfactual_delay_ms: int = Field(5000, ge=ROW_MS, multiple_of=ROW_MS)
+    block_ms: int = Field(120_000, ge=ROW_MS)
+    min_recording_clusters: int = Field(20, ge=1)
+
+    def stamp(self, timing: Timing) -> dict[str, str]:
+        """What every result records."""
+        constants = {**self.plain(), "row_ms": ROW_MS, "horizons": HORIZONS}
+        return {"id": PROTOCOL_IDS[timing], "timing": timing, "settings_hash": hash_value(constants)[:16]}

@@ -1,0 +1,1 @@
+"""Prepare data, then train, predict, calibrate, freeze and test one floor model."""

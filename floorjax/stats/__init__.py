@@ -1,0 +1,1 @@
+"""Average precision, operating points and the cluster bootstrap."""

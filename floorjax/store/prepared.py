@@ -1,0 +1,89 @@
+"""A prepared dataset: its manifest, its timelines and where its streams are."""
+
+import functools
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from floorjax.base.errors import FloorjaxError, listed
+from floorjax.base.hashing import hash_value
+from floorjax.base.reading import read_stored
+from floorjax.base.settings import Settings, validated
+from floorjax.protocol.settings import Protocol
+from floorjax.protocol.splits import SPLITS
+from floorjax.protocol.targets import dense_targets
+from floorjax.store.timelines import read_timeline
+from floorjax.timeline.recording import Recording, View
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+TIMELINES = "timelines"
+STREAMS = "streams"
+
+
+class Entry(Settings):
+    """What can be known of a recording without opening its timeline."""
+
+    name: str
+    split: str
+    group: str
+    rows: int
+    row_spans: tuple[tuple[int, int], ...]
+    views: tuple[str, ...]
+    identities: tuple[str, ...]
+    has_addressees: bool
+    has_gaze: bool
+
+
+class Manifest(Settings):
+    corpus: str
+    protocol: Protocol
+    recordings: tuple[Entry, ...]
+    timelines_hash: str
+    notes: tuple[str, ...]
+    caveats: tuple[str, ...]
+    media_folder: str | None
+
+
+class Prepared:
+    def __init__(self, folder: Path) -> None:
+        if not (folder / MANIFEST).is_file():
+            raise FloorjaxError(f"{folder}: not a prepared dataset (it has no {MANIFEST}); run `floorjax prepare`")
+        self.folder = folder
+        self.manifest = validated(Manifest, read_stored(folder / MANIFEST, FORMAT), folder / MANIFEST)
+        self.protocol = self.manifest.protocol
+        self.entries = {entry.name: entry for entry in self.manifest.recordings}
+        self.recording = functools.lru_cache(maxsize=32)(self._read_recording)
+
+    def _read_recording(self, name: str) -> Recording:
+        return read_timeline(self.folder / TIMELINES, name)
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with the timelines, the splits or the protocol settings, but not when a stream is added."""
+        return hash_value(self.manifest.model_dump(mode="json", exclude={"notes", "media_folder"}))[:16]
+
+    @property
+    def simulated(self) -> bool:
+        return self.manifest.corpus == "simulated"
+
+    def names(self, *splits: str) -> list[str]:
+        """The recordings in any of the splits, perhaps none; `all` means every recording."""
+        return [entry.name for entry in self.manifest.recordings if entry.split in splits or "all" in splits]
+
+    def select(self, choice: Sequence[str]) -> list[str]:
+        """The recordings that a user's list of splits and recording names stands for; never none."""
+        if unknown := [item for item in choice if item not in (*SPLITS, "all") and item not in self.entries]:
+            raise FloorjaxError(f"{self.folder}: {listed(unknown)} is not train, dev, test, all or a recording")
+        chosen = {*self.names(*choice), *choice}
+        if not (names := [name for name in self.entries if name in chosen]):
+            raise FloorjaxError(f"{self.folder}: has no {listed(choice)} recordings")
+        return names
+
+    def views(self, names: Iterable[str]) -> Iterable[View]:
+        return (view for name in names for view in self.recording(name).views)
+
+    def targets(self, view: View) -> np.ndarray:
+        """The (rows, 3) dense targets that training and scoring both use."""
+        return dense_targets(view, self.protocol)

@@ -1,0 +1,41 @@
+"""Recordings as plain files: JSON, with boxes in .npy files beside it."""
+
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+
+from floorjax.base.errors import blaming
+from floorjax.base.reading import read_array, read_stored
+from floorjax.base.writing import write_stored
+from floorjax.timeline.recording import Gaze, MediaFile, Recording, Utterance
+
+FORMAT = 1
+_BOX_FIELDS = ("faces", "heads")
+
+
+def write_timeline(folder: Path, recording: Recording) -> None:
+    document = {field.name: getattr(recording, field.name) for field in dataclasses.fields(recording)}
+    boxes = {field: document.pop(field) for field in _BOX_FIELDS}
+    document["boxes"] = [field for field, records in boxes.items() if records is not None]
+    write_stored(folder / f"{recording.name}.json", FORMAT, document, indent=None)
+    for field in document["boxes"]:
+        np.save(folder / f"{recording.name}.{field}.npy", boxes[field])
+
+
+def read_timeline(folder: Path, name: str) -> Recording:
+    path = folder / f"{name}.json"
+    document = read_stored(path, FORMAT)
+    with blaming(f"{path}: damaged", KeyError, TypeError, ValueError):
+        boxes = {field: np.array(read_array(folder / f"{name}.{field}.npy")) for field in document.pop("boxes")}
+        restored = {
+            "wearers": tuple(document["wearers"]),
+            "utterances": tuple(
+                Utterance(speaker, start, end, text, None if target is None else tuple(target), act)
+                for speaker, start, end, text, target, act in document["utterances"]
+            ),
+            "gaze": tuple(map(Gaze._make, document["gaze"])),
+            "media": tuple(map(MediaFile._make, document["media"])),
+            "image_size": document["image_size"] and tuple(document["image_size"]),
+        }
+        return Recording(**document | restored | boxes)

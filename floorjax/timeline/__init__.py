@@ -1,0 +1,1 @@
+"""The 5 Hz clock, interval arithmetic and the Recording type."""

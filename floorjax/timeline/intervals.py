@@ -1,0 +1,60 @@
+"""Sets of half-open millisecond intervals, as (n, 2) integer arrays."""
+
+import numpy as np
+import numpy.typing as npt
+
+from floorjax.timeline.clock import ROW_MS
+
+Intervals = np.ndarray
+
+
+def as_intervals(pairs: npt.ArrayLike) -> Intervals:
+    return np.asarray(pairs, np.int64).reshape(-1, 2)
+
+
+def union(*sets: npt.ArrayLike, bridge_below_ms: int = 0) -> Intervals:
+    """Sorted, disjoint intervals. Those that touch join, as do those less than `bridge_below_ms` apart."""
+    pairs = np.concatenate([as_intervals([]), *map(as_intervals, sets)])
+    pairs = pairs[pairs[:, 1] > pairs[:, 0]]
+    if not len(pairs):
+        return pairs
+    pairs = pairs[np.argsort(pairs[:, 0], kind="stable")]
+    reach = np.maximum.accumulate(pairs[:, 1])
+    apart = pairs[1:, 0] - reach[:-1] >= max(bridge_below_ms, 1)
+    return np.stack([pairs[np.r_[True, apart], 0], reach[np.r_[apart, True]]], axis=1)
+
+
+def clip(intervals: Intervals, start_ms: int, end_ms: int) -> Intervals:
+    """The parts of sorted, disjoint `intervals` inside [start_ms, end_ms)."""
+    first = np.searchsorted(intervals[:, 1], start_ms, side="right")
+    last = np.searchsorted(intervals[:, 0], end_ms, side="left")
+    return np.clip(intervals[first:last], start_ms, end_ms)
+
+
+def complement(intervals: Intervals, start_ms: int, end_ms: int) -> Intervals:
+    """What sorted, disjoint `intervals` leave of [start_ms, end_ms)."""
+    return union(np.r_[start_ms, clip(intervals, start_ms, end_ms).ravel(), end_ms])
+
+
+def coverage(intervals: Intervals, step_ms: int, steps: int) -> np.ndarray:
+    """How many milliseconds of each step the sorted, disjoint `intervals` cover."""
+    edges = np.arange(steps + 1) * step_ms
+    begun = np.searchsorted(intervals[:, 0], edges)
+    total = np.r_[0, np.cumsum(intervals[:, 1] - intervals[:, 0])][begun]
+    still_to_come = np.maximum(np.r_[0, intervals[:, 1]][begun] - edges, 0)
+    return np.diff(total - still_to_come)
+
+
+def share(intervals: Intervals, steps: int, step_ms: int = ROW_MS) -> np.ndarray:
+    """The fraction of each step, by default each row, that the sorted, disjoint `intervals` cover."""
+    return coverage(intervals, step_ms, steps) / step_ms
+
+
+def last_covered(intervals: Intervals, times_ms: np.ndarray) -> np.ndarray:
+    """How far the sorted, disjoint `intervals` had reached at each time, or -1 where none had begun."""
+    return np.minimum(np.r_[-1, intervals[:, 1]][np.searchsorted(intervals[:, 0], times_ms)], times_ms)
+
+
+def runs_of(flags: np.ndarray) -> Intervals:
+    """The [first, last + 1) index pairs of each stretch of true values."""
+    return as_intervals(np.flatnonzero(np.diff(np.r_[False, flags, False])))

@@ -1,0 +1,1 @@
+"""The one trainer: a pmap step, its loop and its checkpoints."""

@@ -1,0 +1,153 @@
+"""The training loop. It knows nothing of the task: loss, batches and validation are callables."""
+
+import dataclasses
+import itertools
+import json
+import math
+import time
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from floorjax.base.errors import FloorjaxError, listed
+from floorjax.base.progress import note, progress
+from floorjax.training.checkpoints import restore_tree, save_step, saved_steps
+from floorjax.training.curves import write_curves
+from floorjax.training.devices import announce_devices
+from floorjax.training.optimiser import Optimiser
+from floorjax.training.step import Fixed, Loss, StepReport, TrainState, Tree, first_state, parallel_step, shard
+
+SCORE = "score"
+_STEPS_BETWEEN_CHECKS = 50  # the host waits for the devices only this often
+
+
+@dataclasses.dataclass(frozen=True)
+class Task:
+    loss: Loss
+    weights: Mapping[str, float]  # of the loss's terms
+    params: Tree
+    constants: Tree  # given to the loss and never trained: normalisation, frozen parameters
+    batches: Callable[[int, int], Iterable[Tree]]  # from the epoch and its first step; the same on every call
+    steps_per_epoch: int
+    # Named metrics. The epoch with the highest SCORE is selected; with no defined score, the last.
+    validate: Callable[[Tree], Mapping[str, float]] = lambda params: {}
+
+
+class Fitted(NamedTuple):
+    params: Tree
+    epoch: int  # counted from 1
+    history: list[dict[str, float | None]]
+
+
+@dataclasses.dataclass
+class _Log:
+    """The part of a checkpoint that is not arrays."""
+
+    history: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    sums: dict[str, list[float]] = dataclasses.field(default_factory=dict)  # each term's sum and count in this epoch
+    best_epoch: int = 0
+    best_score: float | None = None
+
+    def close_epoch(self, step: int, metrics: Mapping[str, float]) -> bool:
+        """Records the epoch, and says whether it is the one to keep."""
+        losses = {f"train/{name}": total / count if count else None for name, (total, count) in self.sums.items()}
+        scores = {f"dev/{name}": None if math.isnan(value) else float(value) for name, value in metrics.items()}
+        self.history.append({"epoch": len(self.history) + 1, "step": step, **losses, **scores})
+        self.sums = {}
+        score = scores.get(f"dev/{SCORE}")
+        if better := self.best_score is None or (score is not None and score > self.best_score):
+            self.best_epoch, self.best_score = len(self.history), score
+        return better
+
+
+def fit(
+    task: Task, config: Optimiser, seed: int, folder: Path, checkpoint_seconds: float = 0, verbose: bool = True
+) -> Fitted:
+    """Trains, or resumes from `folder`, to the same bits as an uninterrupted run. The caller locks the folder.
+
+    A checkpoint is saved at the end of an epoch once `checkpoint_seconds` have passed since the last one, and inside
+    an epoch after ten more minutes.
+    """
+    announce_devices()
+    checkpoints, devices, per_epoch = folder / "checkpoints", jax.local_device_count(), task.steps_per_epoch
+    start, best, log = _resume(checkpoints, first_state(config, task.params))
+    budget = np.int32(config.epochs * per_epoch), np.int32(config.warmup_epochs * per_epoch)
+    weights = {name: np.float32(weight) for name, weight in task.weights.items()}
+    state, fixed = _replicate((start, Fixed(task.constants, weights, np.uint32(seed), *budget)), devices)
+    take_step, step, saved_at = parallel_step(task.loss, config), int(start.step), time.monotonic()
+
+    def save_after(seconds: float) -> None:
+        nonlocal saved_at
+        if time.monotonic() - saved_at >= seconds:
+            log_text = json.dumps(dataclasses.asdict(log))
+            save_step(checkpoints, step, {"state": _one_replica(state), "best": best, "log": log_text})
+            saved_at = time.monotonic()
+
+    for epoch in range(len(log.history), config.epochs):
+        done = step - epoch * per_epoch
+        batches = iter(progress(task.batches(epoch, done), f"epoch {epoch + 1}/{config.epochs}", per_epoch - done))
+        while step < (epoch + 1) * per_epoch:
+            reports = []
+            for batch in itertools.islice(batches, _STEPS_BETWEEN_CHECKS):
+                state, report = take_step(state, fixed, shard(batch, devices))
+                reports.append(report)
+            if not reports:
+                raise ValueError(f"epoch {epoch + 1} has fewer than {per_epoch} batches")
+            for report in _one_replica(reports):
+                step += 1
+                _account(report, log, step, checkpoints)
+            if step < (epoch + 1) * per_epoch:
+                save_after(checkpoint_seconds + 600)
+        params = _one_replica(state.params)
+        if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(params)):
+            raise _diverged("a parameter", step, checkpoints)
+        if log.close_epoch(step, task.validate(params)):
+            best = params
+        save_after(checkpoint_seconds)
+        write_curves(folder, log.history)
+        if verbose:
+            note("  ".join(f"{name} {x:.6g}" for name, x in log.history[-1].items() if x is not None))
+    write_curves(folder, log.history)
+    return Fitted(best, log.best_epoch, log.history)
+
+
+def _resume(checkpoints: Path, fresh: TrainState) -> tuple[TrainState, Tree, _Log]:
+    for step in reversed(saved_steps(checkpoints)):
+        try:
+            saved = restore_tree(checkpoints / str(step), {"state": fresh, "best": fresh.params, "log": ""})
+        except FloorjaxError as error:
+            aside = (checkpoints / str(step)).rename(checkpoints / f"{step}.damaged-{time.time_ns()}")
+            note(f"{error}; moved it to {aside.name}, and going back to the one before")
+            continue
+        note(f"resuming from step {step}")
+        return saved["state"], saved["best"], _Log(**json.loads(saved["log"]))
+    return fresh, fresh.params, _Log()
+
+
+def _account(report: StepReport, log: _Log, step: int, checkpoints: Path) -> None:
+    if broken := [name for name, term in report.terms.items() if not np.isfinite(term).all()]:
+        raise _diverged(f"the {listed(broken)} loss", step, checkpoints)
+    if not np.isfinite(report.gradient_norm):
+        raise _diverged("the gradient", step, checkpoints)
+    for name, term in report.terms.items():
+        log.sums[name] = (term.astype(float) + log.sums.get(name, 0)).tolist()
+
+
+def _diverged(what: str, step: int, checkpoints: Path) -> FloorjaxError:
+    kept = [f"the last good checkpoint, {checkpoints / str(good)}, is kept" for good in saved_steps(checkpoints)[-1:]]
+    outcome = kept[0] if kept else f"{checkpoints.parent} has no checkpoint yet"
+    return FloorjaxError(f"{what} is not finite at step {step}; {outcome}. Try a lower learning_rate in a new folder")
+
+
+def _replicate(tree: Tree, devices: int) -> Tree:
+    mesh = jax.sharding.Mesh(np.array(jax.local_devices()), ("devices",))
+    stacked = jax.tree.map(lambda leaf: np.broadcast_to(leaf, (devices, *np.shape(leaf))), tree)
+    return jax.device_put(stacked, jax.NamedSharding(mesh, jax.P("devices")), may_alias=False)
+
+
+def _one_replica(tree: Tree) -> Tree:
+    """Copies, because the step donates its buffers."""
+    return jax.tree.map(lambda leaf: np.array(np.asarray(leaf.addressable_shards[0].data)[0]), tree)

@@ -1,0 +1,1 @@
+"""Normalisation and input changes, as pure functions on arrays."""

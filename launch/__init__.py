@@ -1,0 +1,1 @@
+"""Thin launchers: parse flags, call the library, print."""

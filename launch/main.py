@@ -1,0 +1,38 @@
+"""The `floorjax` command. It imports only the launcher that is asked for, so help is instant."""
+
+import importlib
+import sys
+from collections.abc import Sequence
+
+COMMANDS = {
+    "demo": "simulate a small corpus, run a small study on it and write its report",
+    "prepare": "read a corpus into a prepared dataset",
+    "events": "list every floor event as CSV, and count them",
+    "audit": "derive random events again by brute force, and draw them for a person to check",
+    "features": "add precomputed features to a prepared dataset",
+    "train": "train one model",
+    "evaluate": "score a run, or saved predictions, and write a report",
+    "compare": "put several runs or folders of predictions side by side",
+    "study": "train and compare the models of a study",
+    "freeze": "lock a run or a study before its test",
+    "test": "score a frozen run or study on the test split",
+    "annotate": "mine, pre-label, review and export behavioural events",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if name in ("--help", "-h", "help"):
+        print("usage: floorjax COMMAND [--flag=value ...]\n")
+        print("\n".join(f"  {command:10}{purpose}" for command, purpose in COMMANDS.items()))
+        print("\nfloorjax COMMAND --help lists a command's flags.")
+    elif name == "--version":
+        print(importlib.import_module("importlib.metadata").version("floorjax"))
+    elif name in COMMANDS:
+        importlib.import_module(f"floorjax.launch.{name}").main(rest)
+    else:
+        sys.exit(f"floorjax: unknown command {name!r}; the commands are {', '.join(COMMANDS)}")
+
+
+if __name__ == "__main__":
+    main()
