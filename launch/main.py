@@ -10,13 +10,17 @@ COMMANDS = {
     "events": "list every floor event as CSV, and count them",
     "audit": "derive random events again by brute force, and draw them for a person to check",
     "features": "add precomputed features to a prepared dataset",
+    "extract": "compute causal features from a prepared dataset's audio and video",
     "train": "train one model",
     "evaluate": "score a run, or saved predictions, and write a report",
     "compare": "put several runs or folders of predictions side by side",
     "study": "train and compare the models of a study",
     "freeze": "lock a run or a study before its test",
     "test": "score a frozen run or study on the test split",
+    "ledger": "list or declare looks at the test split",
+    "stream": "forecast live from media, raw audio or feature rows",
     "annotate": "mine, pre-label, review and export behavioural events",
+    "sentiment": "select a clip-level fusion model under missing modalities",
 }
 
 

@@ -1,8 +1,8 @@
 """Builders that several test files share."""
 
 import pytest
-from floorjax.launch.main import main
 
+from floorjax.launch.main import main
 from floorjax.timeline.recording import Recording, Utterance
 
 

@@ -87,7 +87,7 @@ def _gap(speaker: str, rng: np.random.Generator) -> int:
     """From one turn's end to the next one's start: an interruption, a lapse, or an ordinary change of speaker."""
     draw = rng.random()
     if draw < (0.4 if speaker == WEARER else 0.1):
-        return -int(rng.integers(200, 900))
+        return -int(rng.integers(40, 900))
     return int(rng.integers(2200, 3500)) if draw > 0.95 else int(rng.gamma(3, 150))
 
 

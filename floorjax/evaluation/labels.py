@@ -1,5 +1,11 @@
 """The sentences that qualify a result wherever it appears."""
 
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from floorjax.base.errors import listed
+from floorjax.evaluation.truth import Truth
 from floorjax.store.prepared import Prepared
 
 SIMULATED = "Simulated data: these numbers say nothing about real conversations."
@@ -7,3 +13,62 @@ SIMULATED = "Simulated data: these numbers say nothing about real conversations.
 
 def data_labels(data: Prepared) -> list[str]:
     return [SIMULATED] * data.simulated + list(data.manifest.caveats)
+
+
+@dataclasses.dataclass(frozen=True)
+class Standing:
+    """How far a result can be trusted."""
+
+    truth: Truth
+    privileged: Sequence[str] = ()  # streams made from annotations that the model reads
+    trained_on: Sequence[str] = ()
+    tuned_on: Sequence[str] = ()  # where epochs were selected or thresholds fitted
+    calibrated: bool = True
+    remarks: Sequence[str] = ()
+
+    @property
+    def exploratory(self) -> bool:
+        return not self.calibrated or bool(self.truth.look and not self.truth.look.lock)
+
+    @property
+    def scope(self) -> str:
+        data, names = self.truth.data, self.truth.names
+        splits = dict.fromkeys(data.entries[name].split for name in names)
+        return f"{data.manifest.corpus}, {len(names)} {' and '.join(splits)} recordings"
+
+    def labels(self) -> list[str]:
+        truth, look = self.truth, self.truth.look
+        labels = [*data_labels(truth.data), *self.remarks]
+        if self.privileged:
+            labels.append(f"Oracle inputs ({listed(self.privileged)}): made from annotations, and not deployable.")
+        if look:
+            kind = f"Locked test (lock {look.lock:.12})" if look.lock else "Exploratory: scored on test with no lock"
+            labels.append(f"{kind}. Earlier looks at the test split: {look.earlier_looks}.")
+        if not self.calibrated:
+            labels.append("Exploratory: there is no calibration split, so there are no frozen figures.")
+        if seen := set(self.trained_on) & set(truth.names):
+            labels.append(f"Trained on {len(seen)} of the scored recordings: this is not a held-out result.")
+        if seen := set(self.tuned_on) & set(truth.names):
+            labels.append(f"Selected on dev: epochs or thresholds were chosen on {len(seen)} of the scored recordings.")
+        if truth.timing == "post":
+            labels.append("Post-boundary timing: a diagnostic task, not to be ranked against pre-boundary scores.")
+        if not truth.has_addressees:
+            labels.append("No addressee labels: recall is over all responses, and third-party metrics are undefined.")
+        stamp = truth.data.protocol.stamp(truth.timing)
+        return [*labels, f"Protocol {stamp['id']}, settings {stamp['settings_hash']}."]
+
+    def header(self) -> dict[str, Any]:
+        """What every summary.json starts with."""
+        truth, look = self.truth, self.truth.look
+        return {
+            "protocol": truth.data.protocol.stamp(truth.timing),
+            "corpus": truth.data.manifest.corpus,
+            "data_fingerprint": truth.data.fingerprint,
+            "recordings": truth.names,
+            "simulated": truth.data.simulated,
+            "oracle": bool(self.privileged),
+            "exploratory": self.exploratory,
+            "lock": look.lock if look else None,
+            "earlier_looks": look.earlier_looks if look else None,
+            "labels": self.labels(),
+        }

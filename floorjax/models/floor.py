@@ -114,7 +114,7 @@ class _HistoryAttention(nn.Module):
 
 
 class _Branch(nn.Module):
-    """Every kind ends alike, in a hidden layer and a gate that starts at zero, so kinds differ only in what they read."""
+    """Every kind ends in a hidden layer and a gate that starts at zero, so kinds differ only in what they read."""
 
     config: ModelConfig
 

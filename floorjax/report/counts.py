@@ -52,6 +52,6 @@ def count_tables(
             "Event counts",
             ["family", "by", "value", *groups],
             [[*key, *(events[group][key] for group in groups)] for key in keys],
-            f"{timing.capitalize()}-boundary timing. Addressee and speaker break down the anchors that are not excluded.",
+            f"{timing.capitalize()}-boundary timing. Addressee and speaker leave out the excluded anchors.",
         ),
     ]

@@ -145,15 +145,14 @@ def write_report(folder: Path, title: str, labels: Sequence[str], parts: Sequenc
     return folder / "report.html"
 
 
-def as_text(tables: Sequence[Table]) -> str:
-    """Tables for a terminal."""
-    return "\n\n".join(
-        f"{table.title}\n"
-        + tabulate.tabulate(
-            table.shown,
-            table.columns,
-            disable_numparse=True,
-            colalign=["right" if numeric else "left" for numeric in table.numeric] if table.rows else None,
-        )
-        for table in tables
-    )
+def as_text(parts: Sequence[Part]) -> str:
+    """Tables and findings for a terminal."""
+    blocks = []
+    for part in parts:
+        if isinstance(part, Table):
+            alignment = ["right" if numeric else "left" for numeric in part.numeric] if part.rows else None
+            body = tabulate.tabulate(part.shown, part.columns, disable_numparse=True, colalign=alignment)
+            blocks.append(f"{part.title}\n{body}")
+        elif isinstance(part, Finding):
+            blocks.append("\n".join([part.title, *part.lines]))
+    return "\n\n".join(blocks)

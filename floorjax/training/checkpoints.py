@@ -13,14 +13,14 @@ _KEPT = 2
 
 def save_tree(folder: Path, tree: Any) -> None:
     """Orbax writes to a scratch folder and renames it, so `folder` is whole if it exists."""
-    with ocp.Checkpointer(ocp.StandardCheckpointHandler()) as checkpointer:
-        checkpointer.save(folder.absolute(), args=ocp.args.StandardSave(tree))
+    with ocp.Checkpointer(ocp.PyTreeCheckpointHandler()) as checkpointer:
+        checkpointer.save(folder.absolute(), args=ocp.args.PyTreeSave(tree))
 
 
 def restore_tree(folder: Path, like: Any) -> Any:
     try:
-        with ocp.Checkpointer(ocp.StandardCheckpointHandler()) as checkpointer:
-            return checkpointer.restore(folder.absolute(), args=ocp.args.StandardRestore(like))
+        with ocp.Checkpointer(ocp.PyTreeCheckpointHandler()) as checkpointer:
+            return checkpointer.restore(folder.absolute(), args=ocp.args.PyTreeRestore(like))
     except Exception as error:  # Orbax and TensorStore raise many types, plain Exception among them
         raise FloorjaxError(f"{folder}: the checkpoint is missing or damaged ({error!s:.150})") from error
 

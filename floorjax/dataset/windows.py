@@ -1,0 +1,74 @@
+"""Windows of consecutive rows. They are cut from valid spans, so none crosses a break."""
+
+import heapq
+from collections.abc import Sequence
+
+import chex
+import numpy as np
+from pydantic import Field
+
+from floorjax.base.settings import Settings
+from floorjax.dataset.columns import view_names
+from floorjax.store.prepared import Prepared
+
+# `length` rows are read from `start`; the first `context` of them get no loss. A length of 0 is padding.
+WINDOW = np.dtype([("view", "i4"), ("start", "i8"), ("length", "i8"), ("context", "i8")])
+
+
+class Batching(Settings):
+    batch_size: int = Field(32, ge=1)  # windows in a step, over all devices
+    window_rows: int = Field(64, ge=1, le=4096)  # every one of them gets a loss
+    context_rows: int = Field(16, ge=0, le=4096)  # read before them, to warm the state up
+    epoch_share: float = Field(1.0, gt=0, le=1)  # of the windows, drawn anew in each epoch
+
+
+def span_windows(data: Prepared, names: Sequence[str]) -> np.ndarray:
+    """One window for each valid span of each view."""
+    index = {view: position for position, view in enumerate(view_names(data))}
+    entries = [data.entries[name] for name in names]
+    spans = [(index[view], a, b - a, 0) for entry in entries for view in entry.views for a, b in entry.row_spans]
+    return np.array(spans, WINDOW)
+
+
+def steps_per_epoch(spans: np.ndarray, config: Batching) -> int:
+    return int(np.ceil(_window_counts(spans, config).sum() * config.epoch_share / config.batch_size))
+
+
+def epoch_windows(spans: np.ndarray, config: Batching, seed: int, epoch: int) -> np.ndarray:
+    """(steps, batch size), shuffled. Each row is scored once, in a window whose edges move from epoch to epoch."""
+    rng = np.random.default_rng([seed, epoch])
+    counts, size = _window_counts(spans, config), config.window_rows
+    windows = np.repeat(spans, counts)
+    span_start, span_stop = windows["start"].copy(), windows["start"] + windows["length"]
+    place = np.arange(len(windows)) - np.repeat(np.cumsum(counts) - counts, counts)
+    edge = span_start + place * size - np.repeat(rng.integers(size, size=len(spans)), counts)
+    first, stop = np.clip(edge, span_start, span_stop), np.minimum(edge + size, span_stop)
+    windows["start"] = np.maximum(first - config.context_rows, span_start)
+    windows["context"], windows["length"] = first - windows["start"], stop - windows["start"]
+    chex.assert_equal(int((windows["length"] - windows["context"]).sum()), int(spans["length"].sum()))
+    batches = np.zeros((steps_per_epoch(spans, config), config.batch_size), WINDOW)
+    chosen = rng.permutation(len(windows))[: batches.size]
+    batches.ravel()[: len(chosen)] = windows[chosen]
+    return batches
+
+
+def lane_windows(spans: np.ndarray, lanes: int, chunk_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """(steps, lanes) windows that walk each span in order down one lane, and which of them start a span."""
+    free_at = [(0, lane) for lane in range(lanes)]
+    placed = []
+    for view, start, length, _ in spans.tolist():
+        step, lane = heapq.heappop(free_at)
+        offsets = range(0, length, chunk_rows)
+        for index, offset in enumerate(offsets):
+            placed.append((step + index, lane, (view, start + offset, min(chunk_rows, length - offset), 0), not index))
+        heapq.heappush(free_at, (step + len(offsets), lane))
+    windows = np.zeros((max(free_at)[0], lanes), WINDOW)
+    fresh = np.zeros(windows.shape, bool)
+    for step, lane, window, starts_span in placed:
+        windows[step, lane], fresh[step, lane] = window, starts_span
+    return windows, fresh
+
+
+def _window_counts(spans: np.ndarray, config: Batching) -> np.ndarray:
+    """Enough for any offset of the edges, so that all epochs have the same number of steps."""
+    return (spans["length"] + 2 * config.window_rows - 2) // config.window_rows

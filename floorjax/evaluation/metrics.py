@@ -1,0 +1,74 @@
+"""The one evaluator: every metric of one set of forecasts. An undefined figure is NaN here, and null on disk."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from floorjax.evaluation import operating
+from floorjax.evaluation.dense import dense_metrics
+from floorjax.evaluation.event_scores import EventScores, event_scores, ranking_metrics
+from floorjax.evaluation.operating import Threshold, Thresholds
+from floorjax.evaluation.truth import Truth
+from floorjax.protocol.events import FAMILIES
+from floorjax.store.predictions import Forecast, Forecasts
+from floorjax.store.prepared import Prepared
+
+Metrics = dict[str, Any]
+
+
+def load_forecasts(data: Prepared, names: Sequence[str], source: Forecasts) -> dict[str, Forecast]:
+    return {view: source(view, data.entries[name].rows) for name in names for view in data.entries[name].views}
+
+
+def calibrate(truth: Truth, forecasts: Mapping[str, Forecast]) -> Thresholds:
+    return {family: operating.fit_thresholds(event_scores(truth, forecasts, family)) for family in FAMILIES}
+
+
+def all_metrics(
+    truth: Truth, forecasts: Mapping[str, Forecast], frozen: Thresholds | None = None, by_recording: bool = False
+) -> Metrics:
+    metrics: Metrics = {"dense": dense_metrics(truth.views, forecasts)}
+    families = {family: event_scores(truth, forecasts, family) for family in FAMILIES}
+    for family, scored in families.items():
+        population, positives = operating.recall_population(scored)
+        errors = operating.error_populations(scored)
+        thresholds = {"matched": operating.fit_thresholds(scored), "frozen": frozen[family] if frozen else {}}
+        metrics[family] = {
+            **ranking_metrics(scored),
+            "excluded": {reason: count for (its, reason), count in sorted(truth.excluded.items()) if its == family},
+            "recall_population": population,
+            "denominators": {name: len(each.events) for name, each in {"recall": positives, **errors}.items()},
+            **{
+                kind: {key: _point(truth, scored, threshold) for key, threshold in fitted.items()} or None
+                for kind, fitted in thresholds.items()
+            },
+        }
+    for point in (metrics["response"]["frozen"] or {}).values():
+        point["triggers_per_minute"] = operating.triggers_per_minute(truth, forecasts, point["threshold"])
+    if by_recording:
+        metrics["by_recording"] = {name: _recording(truth, forecasts, families, name) for name in truth.names}
+    return metrics
+
+
+def _point(truth: Truth, scored: EventScores, threshold: Threshold) -> dict[str, Any]:
+    value = np.array([np.nan if threshold.value is None else threshold.value])
+    point = {name: float(x[0]) for name, x in operating.operating_point(scored, value, truth.data.protocol).items()}
+    if scored.family == "response":
+        latencies = operating.response_latencies(operating.recall_population(scored)[1], value)
+        fired = latencies[~np.isnan(latencies)]
+        point |= {f"latency_p{rank}_ms": np.percentile(fired, rank) if len(fired) else np.nan for rank in (50, 95)}
+    return {"threshold": float(value[0]), "fitted_on": threshold.population, "fitted_count": threshold.count, **point}
+
+
+def _recording(
+    truth: Truth, forecasts: Mapping[str, Forecast], families: Mapping[str, EventScores], name: str
+) -> dict[str, Any]:
+    own = [index for index, view in enumerate(truth.views) if view.recording == name]
+    figures = {
+        "mean_map": dense_metrics([truth.views[index] for index in own], forecasts)["mean_map"] if own else np.nan
+    }
+    for family, scored in families.items():
+        ranked = ranking_metrics(scored.where(np.isin(scored.events["view"], own)))
+        figures |= {f"{family}_ap_2s": ranked["ap_2s"], f"{family}_events": ranked["events"]}
+    return figures

@@ -1,0 +1,111 @@
+"""Operating points: thresholds on the 2 s score, and what fires at them. Each figure comes once a bootstrap draw."""
+
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+
+import numpy as np
+
+from floorjax.base.settings import Settings
+from floorjax.evaluation.event_scores import EventScores
+from floorjax.evaluation.truth import Truth
+from floorjax.protocol.settings import Protocol
+from floorjax.stats.ratios import ratio
+from floorjax.store.predictions import Forecast
+from floorjax.timeline.clock import ROW_MS
+from floorjax.timeline.intervals import runs_of
+
+RECALLS = {"recall_70": Fraction(7, 10), "recall_80": Fraction(4, 5), "recall_90": Fraction(9, 10)}
+HEADLINE = "recall_80"
+THIRD_PARTY = "third_party_false_entry"
+
+
+class Threshold(Settings):
+    value: float | None  # None where the population is empty
+    population: str
+    count: int
+
+
+Thresholds = dict[str, dict[str, Threshold]]  # by family, then by key of RECALLS
+
+
+def recall_population(scored: EventScores) -> tuple[str, EventScores]:
+    """The positives over which recall is taken, and their name."""
+    observed = scored.observed()
+    if scored.family == "response" and scored.has_addressees:
+        return "addressed responses", observed.where(observed.positive() & (observed.events["addressee"] == "wearer"))
+    return f"all {scored.family}s", observed.where(observed.positive())
+
+
+def error_populations(scored: EventScores) -> dict[str, EventScores]:
+    """The negatives among which each error rate is the share that fires."""
+    observed = scored.observed()
+    negatives = observed.where(~observed.positive())
+    if scored.family == "yield":
+        return {"false_stop": negatives}
+    return {
+        THIRD_PARTY: negatives.where(negatives.events["addressee"] == "third_party"),
+        "false_entry": negatives,
+        "short_resume_trigger": negatives.where(negatives.events["short_resume"]),
+    }
+
+
+def matched_thresholds(scored: EventScores, recall: Fraction, draws: np.ndarray | None = None) -> np.ndarray:
+    return recall_population(scored)[1].sample(draws).threshold_for(recall)
+
+
+def fit_thresholds(scored: EventScores) -> dict[str, Threshold]:
+    name, positives = recall_population(scored)
+    values = {key: float(matched_thresholds(scored, recall)[0]) for key, recall in RECALLS.items()}
+    return {
+        key: Threshold(value=None if np.isnan(value) else value, population=name, count=len(positives.events))
+        for key, value in values.items()
+    }
+
+
+def operating_point(
+    scored: EventScores, thresholds: np.ndarray, protocol: Protocol, draws: np.ndarray | None = None
+) -> dict[str, np.ndarray]:
+    positives = recall_population(scored)[1]
+    populations = {"recall": positives, **error_populations(scored)}
+    point = {name: members.sample(draws).share_firing(thresholds) for name, members in populations.items()}
+    if scored.family == "response":
+        distinct, which = np.unique(thresholds, return_inverse=True)
+        latencies, sample = response_latencies(positives, distinct), positives.sample(draws)
+        missed, size = np.isnan(latencies), np.where(np.isnan(thresholds), 0, sample.size)
+        point["missed"] = ratio(sample.total(missed, which), size)
+        counted = np.where(missed, protocol.missed_latency_ms, latencies)
+        point["mean_latency_ms"] = ratio(sample.total(counted, which), size)
+    return point
+
+
+def response_latencies(responses: EventScores, thresholds: np.ndarray) -> np.ndarray:
+    """(thresholds, responses): from the anchor to the first cutoff that fires, or NaN for a miss."""
+    fires = responses.later >= thresholds[:, None, None]
+    cutoffs = (responses.events["source_row"] + 1 + fires.argmax(axis=-1)) * ROW_MS
+    return np.where(fires.any(axis=-1), cutoffs - responses.events["anchor_ms"], np.nan)
+
+
+def yield_recall_at_rate_of(scored: EventScores, reference: EventScores, draws: np.ndarray) -> np.ndarray:
+    """The best yield recall with no more false stops than `reference` has at the headline recall."""
+    thresholds = matched_thresholds(reference, RECALLS[HEADLINE], draws)
+    allowed = error_populations(reference)["false_stop"].sample(draws).firing(thresholds)
+    negatives = error_populations(scored)["false_stop"].sample(draws)
+    one_too_many = negatives.kth_highest(np.where(negatives.size > 0, np.nan_to_num(allowed + 1), 0))
+    return recall_population(scored)[1].sample(draws).share_firing(np.nextafter(one_too_many, np.inf))
+
+
+def triggers_per_minute(truth: Truth, forecasts: Mapping[str, Forecast], threshold: float) -> float:
+    """Runs of firing rows while the others talk to each other."""
+    runs = rows = 0
+    for view in truth.views:
+        forecast = forecasts[view.name]
+        counted = np.flatnonzero(view.third_party_talk & view.valid[:, 0] & forecast.valid[:, 0])
+        firing = np.zeros(len(view.valid), bool)
+        firing[counted] = forecast.event_scores("response", counted)[:, -1] >= threshold
+        runs, rows = runs + len(runs_of(firing)), rows + len(counted)
+    return np.nan if np.isnan(threshold) else ratio(runs, rows * ROW_MS / 60_000)
+
+
+def error_curve(scored: EventScores, rate: str, recalls: Sequence[Fraction]) -> np.ndarray:
+    positives, negatives = recall_population(scored)[1].sample(), error_populations(scored)[rate].sample()
+    return np.concatenate([negatives.share_firing(positives.threshold_for(recall)) for recall in recalls])

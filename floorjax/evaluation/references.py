@@ -1,0 +1,44 @@
+"""Forecasts that need no training, to stand beside a model's."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from floorjax.evaluation.truth import Truth, ViewTruth
+from floorjax.protocol.targets import BACKGROUND, CLASSES, WEARER
+from floorjax.store.predictions import Forecast
+from floorjax.timeline.clock import HORIZONS, ROW_MS
+
+SILENCE_MS = 600
+PREVALENCE, SILENCE_RULE = "prevalence", "silence rule (oracle)"
+
+
+def reference_forecasts(truth: Truth, like: Mapping[str, Forecast]) -> dict[str, dict[str, Forecast]]:
+    """By name, then by view, valid in the same rows as `like`. A constant score's AP is the prevalence."""
+    makers = {PREVALENCE: lambda view: np.full(view.targets.shape, 0.5, np.float32), SILENCE_RULE: _silence_rule}
+    return {
+        name: {view.name: Forecast(_held(make(view)), like[view.name].valid, {}) for view in truth.views}
+        for name, make in makers.items()
+    }
+
+
+def random_forecasts(truth: Truth, seed: int) -> dict[str, Forecast]:
+    rng = np.random.default_rng(seed)
+    return {
+        view.name: Forecast(rng.random((*view.valid.shape, len(CLASSES)), np.float32), view.valid, {})
+        for view in truth.views
+    }
+
+
+def _held(now: np.ndarray) -> np.ndarray:
+    return np.broadcast_to(now[:, None], (len(now), HORIZONS, len(CLASSES)))
+
+
+def _silence_rule(view: ViewTruth) -> np.ndarray:
+    """Whoever speaks goes on, and the longer a silence has lasted, up to 600 ms, the likelier the wearer enters."""
+    rows, silent = np.arange(len(view.targets)), view.targets[:, BACKGROUND]
+    span_starts = np.r_[True, ~view.valid[:-1, 0]][: len(rows)]
+    silent_rows = rows - np.maximum.accumulate(np.where(~silent, rows, np.where(span_starts, rows - 1, -1)))
+    scores = view.targets.astype(np.float32)
+    scores[:, WEARER] += 0.5 * np.minimum(silent_rows * ROW_MS / SILENCE_MS, 1)
+    return scores

@@ -1,0 +1,116 @@
+"""What really happened in a set of recordings. Every score starts here, and so passes the gate to the test split."""
+
+import collections
+import dataclasses
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from floorjax.base.errors import FloorjaxError, listed
+from floorjax.base.progress import progress
+from floorjax.evaluation.counts import any_in_view, people_in_view
+from floorjax.protocol.addressees import third_party_rows
+from floorjax.protocol.events import FAMILIES, Event, find_events
+from floorjax.protocol.settings import Protocol, Timing
+from floorjax.protocol.targets import WEARER, valid_pairs
+from floorjax.store.ledger import Look, held_out
+from floorjax.store.prepared import Prepared
+from floorjax.timeline import intervals
+from floorjax.timeline.clock import ROW_MS
+from floorjax.timeline.recording import View
+
+BRIEF_RUN_MS = 1000
+
+EventSource = Callable[[View, Timing, Protocol], Sequence[Event]]
+
+EVENT = np.dtype(
+    [
+        *((name, "i4") for name in ("view", "cluster", "anchor_ms", "source_row", "bin", "window", "change_ms")),
+        ("outcome", "U10"),
+        ("addressee", "U11"),
+        ("changed", "?"),  # the outcome is the wearer's change
+        ("short_resume", "?"),
+        ("people_in_view", "i2"),
+        ("speaker_in_view", "?"),
+        ("addressee_in_view", "?"),
+        ("overlap", "?"),  # two or more people speak in the source row
+        ("brief", "?"),  # the others' run is short enough to be a backchannel
+        ("interrupting", "?"),  # the others' run began inside the wearer's speech
+    ]
+)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class ViewTruth:
+    name: str
+    recording: str
+    targets: np.ndarray  # (rows, 3)
+    valid: np.ndarray  # (rows, HORIZONS)
+    third_party_talk: np.ndarray  # (rows,): the wearer is silent, and the floor holder addresses someone else
+    clusters: np.ndarray  # (rows,)
+
+
+class Truth:
+    """`events_of` replaces the protocol's events, for instance by those that people confirmed."""
+
+    def __init__(
+        self,
+        data: Prepared,
+        names: Sequence[str],
+        timing: Timing = "pre",
+        look: Look | None = None,
+        events_of: EventSource = find_events,
+    ) -> None:
+        if closed := [name for name in held_out(data, names) if not look or name not in look.recordings]:
+            raise FloorjaxError(f"{data.folder}: {listed(closed)} belong to the test split, and cannot be used here")
+        self.data, self.names, self.timing, self.look = data, list(names), timing, look
+        self.has_addressees = any(data.entries[name].has_addressees for name in names)
+        self.views: list[ViewTruth] = []
+        self.excluded: collections.Counter[tuple[str, str]] = collections.Counter()
+        self._clusters: dict[tuple[str, int], int] = {}
+        rows: dict[str, list[tuple]] = {family: [] for family in FAMILIES}
+        for view in progress(data.views(names), "events", sum(len(data.entries[name].views) for name in names)):
+            events = events_of(view, timing, data.protocol)
+            self.excluded.update((event.family, event.excluded) for event in events if event.excluded)
+            for event, row in self._described(view, events):
+                rows[event.family].append(row)
+            self.views.append(self._view_truth(view))
+        self.events = {family: np.array(rows[family], EVENT) for family in FAMILIES}
+
+    @property
+    def cluster_count(self) -> int:
+        return len(self._clusters)
+
+    def _cluster(self, recording: str, time_ms: int) -> int:
+        """A recording or, where there are few, a block of one. All views of it share the cluster."""
+        protocol = self.data.protocol
+        block = time_ms // protocol.block_ms if len(self.names) < protocol.min_recording_clusters else 0
+        return self._clusters.setdefault((recording, block), len(self._clusters))
+
+    def _view_truth(self, view: View) -> ViewTruth:
+        recording, targets, block_ms = view.recording, self.data.targets(view), self.data.protocol.block_ms
+        inside = recording.span_start >= 0
+        blocks, block_of_row = np.unique(np.flatnonzero(inside) * ROW_MS // block_ms, return_inverse=True)
+        clusters = np.zeros(recording.rows, np.int32)
+        clusters[inside] = np.array([self._cluster(recording.name, block * block_ms) for block in blocks])[block_of_row]
+        talk = third_party_rows(view) & ~targets[:, WEARER]
+        return ViewTruth(view.name, recording.name, targets, valid_pairs(recording), talk, clusters)
+
+    def _described(self, view: View, events: Sequence[Event]) -> list[tuple[Event, tuple]]:
+        recording, seen = view.recording, people_in_view(view)
+        speaking = sum(intervals.coverage(own, ROW_MS, recording.rows) > 0 for own in recording.speech.values())
+        began = np.array([event.anchor_ms - event.run_ms * (event.family == "response") for event in events], int)
+        interrupting = intervals.last_covered(view.wearer_speech, began + 1) > began
+        described = []
+        for event, interrupts in zip(events, interrupting, strict=True):
+            if (row := event.source_row) is None:
+                continue
+            gap = (event.rival_ms or 0) - event.anchor_ms
+            where = len(self.views), self._cluster(recording.name, event.anchor_ms), event.anchor_ms, row
+            when = event.bin, event.window, event.change_ms or 0
+            short_resume = event.outcome == "resume" and gap <= self.data.protocol.short_resume_ms
+            what = event.outcome, event.addressee or "", event.outcome == event.family, short_resume
+            visible = seen[row], any_in_view(view, event.speakers, row), any_in_view(view, event.targets, row)
+            manner = speaking[row] > 1, event.run_ms <= BRIEF_RUN_MS, interrupts  # type: ignore[index]
+            described.append((event, (*where, *when, *what, *visible, *manner)))
+        return described

@@ -1,0 +1,58 @@
+"""Training labels, packed into a few bytes a row so that they can be read like any stream."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from floorjax.protocol.addressees import floor_holder, latest_targets
+from floorjax.protocol.events import FAMILIES, RIVAL_OUTCOMES, Event
+from floorjax.protocol.settings import Protocol
+from floorjax.protocol.targets import OTHERS, WEARER, ahead, is_speaking, valid_pairs
+from floorjax.timeline.clock import HORIZONS
+from floorjax.timeline.recording import View, natural_order
+
+VERSION = 1  # part of the name of cached labels: raise it whenever their content changes
+
+ROW_LABELS = np.dtype(
+    [
+        ("states", "i1", (HORIZONS,)),  # wearer + 2 * others at each horizon, or -1 where the pair is not valid
+        ("last_bin", "i1", (len(FAMILIES),)),  # 0 where no event is open
+        ("cause", "i1", (len(FAMILIES),)),  # 0 censored or timed out, 1 the wearer's change, 2 the rival
+        ("is_source", "?", (len(FAMILIES),)),
+    ]
+)
+PERSON_LABELS = np.dtype([("speaking", "?"), ("target", "i1"), ("holds_floor", "?"), ("id_rank", "i1")])
+
+
+def row_labels(view: View, targets: np.ndarray, events: Sequence[Event]) -> np.ndarray:
+    """An event labels its source row, and then each later row in which it is still open, with the bins that remain."""
+    labels = np.zeros(view.recording.rows, ROW_LABELS)
+    states = (targets[:, WEARER] + 2 * targets[:, OTHERS]).astype(np.int8)
+    labels["states"] = np.where(valid_pairs(view.recording), ahead(states), -1)
+    last_bin, cause, is_source = labels["last_bin"], labels["cause"], labels["is_source"]
+    for event in events:
+        if event.source_row is not None and event.bin is not None:
+            family, rows = FAMILIES.index(event.family), slice(event.source_row, event.source_row + event.bin)
+            last_bin[rows, family] = range(event.bin, 0, -1)
+            cause[rows, family] = 1 if event.outcome == event.family else 2 if event.outcome in RIVAL_OUTCOMES else 0
+            is_source[event.source_row, family] = True
+    return labels
+
+
+def person_labels(view: View, people: Sequence[str], slots: int, protocol: Protocol) -> np.ndarray:
+    """(rows, slots) for tracks of `people`. A speaker's single known target is a slot, or `slots` for the wearer."""
+    recording = view.recording
+    labels = np.zeros((recording.rows, slots), PERSON_LABELS)
+    labels["target"] = -1
+    codes = {(person,): slot for slot, person in enumerate(people)} | {(view.wearer,): slots}
+    holder = floor_holder(view)
+    for slot, person in enumerate(people):
+        labels["id_rank"][:, slot] = sorted(people, key=natural_order).index(person)
+        if person in recording.participants:
+            labels["speaking"][:, slot] = speaking = is_speaking(recording.speech[person], recording.rows, protocol)
+            targets, latest = latest_targets(recording, person)
+            coded = np.array([codes.get(target, -1) for target in targets])[latest]  # type: ignore[arg-type]
+            labels["target"][:, slot] = np.where(speaking, coded, -1)
+        if person in view.others:
+            labels["holds_floor"][:, slot] = holder == view.others.index(person)
+    return labels

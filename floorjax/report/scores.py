@@ -1,0 +1,119 @@
+"""Tables of metrics. A model is a name and one set of metrics a seed, so one run and a study share these."""
+
+import functools
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from floorjax.evaluation.metrics import Metrics
+from floorjax.evaluation.operating import HEADLINE, RECALLS, THIRD_PARTY
+from floorjax.protocol.events import FAMILIES
+from floorjax.report.document import Cell, Number, Table
+from floorjax.report.figures import HORIZON_SECONDS, RATE_NAMES
+from floorjax.stats.ratios import seed_summary
+
+Models = Mapping[str, Sequence[Metrics]]
+UNITS = "In percent; ± is the sample deviation over seeds, where there are several."
+
+
+def pick(metrics: Metrics, path: str) -> float:
+    """The figure at a dotted path, in which a number indexes a list; NaN below a missing part."""
+    keys = [int(key) if key.isdigit() else key for key in path.split(".")]
+    found = functools.reduce(lambda holder, key: None if holder is None else holder[key], keys, metrics)  # type: ignore
+    return np.nan if found is None else found  # type: ignore[return-value]
+
+
+def over_seeds(seeds: Sequence[Metrics], path: str, digits: int = 1) -> Number:
+    mean, deviation = seed_summary([pick(metrics, path) for metrics in seeds])
+    if path.endswith("_ms"):
+        return Number(mean, deviation, scale=1, digits=0)
+    if path.endswith(("threshold", "per_minute")):
+        return Number(mean, deviation, scale=1, digits=3 if path.endswith("threshold") else 1)
+    return Number(mean, deviation, digits=digits)
+
+
+def metric_table(
+    name: str, title: str, models: Models, paths: Mapping[str, str], caption: str, digits: int = 1
+) -> Table:
+    """One row a model, and one column for each heading and path."""
+    rows = [[model, *(over_seeds(seeds, path, digits) for path in paths.values())] for model, seeds in models.items()]
+    return Table(name, title, ["model", *paths], rows, f"{caption} {UNITS}".strip())
+
+
+def headline_table(models: Models) -> Table:
+    paths = {
+        "mean mAP": "dense.mean_map",
+        "overlap AP": "dense.mean_ap.overlap",
+        **{
+            f"{f} {label}": f"{f}.{key}"
+            for f in FAMILIES
+            for label, key in (("mean AP", "mean_ap"), ("2 s AP", "ap_2s"))
+        },
+        RATE_NAMES[THIRD_PARTY]: f"response.matched.{HEADLINE}.{THIRD_PARTY}",
+    }
+    return metric_table("headline", "Headline", models, paths, "False entries are at matched recall 0.8.")
+
+
+def horizon_table(name: str, title: str, curves: Mapping[str, tuple[Sequence[Metrics], str]], digits: int = 1) -> Table:
+    """One row for each label, with its seeds and the path of its list by horizon."""
+    rows = [
+        [label, *(over_seeds(seeds, f"{path}.{index}", digits) for index in range(len(HORIZON_SECONDS)))]
+        for label, (seeds, path) in curves.items()
+    ]
+    return Table(name, title, ["", *(f"{seconds:.1f} s" for seconds in HORIZON_SECONDS)], rows, UNITS)
+
+
+def operating_table(models: Models, family: str, kind: str) -> Table:
+    """`kind` is matched or frozen."""
+    first = next(iter(models.values()))[0][family]
+    columns = {"threshold": "threshold", "recall achieved": "recall"}
+    columns |= {RATE_NAMES[rate]: rate for rate in first["denominators"] if rate != "recall"}
+    if family == "response":
+        columns |= {"missed": "missed", "mean latency (ms)": "mean_latency_ms"}
+        columns |= {"P50 (ms)": "latency_p50_ms", "P95 (ms)": "latency_p95_ms"}
+        columns |= {"triggers a minute": "triggers_per_minute"} if kind == "frozen" else {}
+    rows: list[list[Cell]] = [
+        [model, f"{float(recall):.1f}", *(over_seeds(seeds, f"{family}.{kind}.{key}.{x}") for x in columns.values())]
+        for key, recall in RECALLS.items()
+        for model, seeds in models.items()
+    ]
+    point = first[kind][HEADLINE]
+    source = "found on the scored recordings, so this is a ranking summary" if kind == "matched" else "saved beforehand"
+    caption = (
+        f"Thresholds were {source}; they were fitted on {point['fitted_count']} {point['fitted_on']}. "
+        f"Recall is over {first['denominators']['recall']} {first['recall_population']}. {UNITS}"
+    )
+    title = f"{family.title()} operating points, {kind}"
+    return Table(f"{family}_{kind}", title, ["model", "recall", *columns], rows, caption)
+
+
+def operating_tables(models: Models) -> list[Table]:
+    calibrated = {name: seeds for name, seeds in models.items() if seeds[0]["response"]["frozen"]}
+    kinds = {"matched": models, "frozen": calibrated}
+    return [operating_table(those, family, kind) for family in FAMILIES for kind, those in kinds.items() if those]
+
+
+def scored_events_table(metrics: Metrics) -> Table:
+    rows: list[list[Cell]] = []
+    for family in FAMILIES:
+        own = metrics[family]
+        counts = {
+            "scored": own["events"],
+            "of which censored": own["censored"],
+            "with a whole 2 s window": own["events_by_horizon"][-1],
+            "of which positive": own["positives_by_horizon"][-1],
+            **{f"denominator of {RATE_NAMES.get(rate, rate)}": count for rate, count in own["denominators"].items()},
+            "dropped: no valid forecast": own["dropped"],
+            **{f"excluded: {reason}": count for reason, count in own["excluded"].items()},
+        }
+        rows += [[family, label, count] for label, count in counts.items()]
+    return Table("scored_events", "Event counts", ["family", "events", "count"], rows)
+
+
+def recordings_table(metrics: Metrics) -> Table:
+    columns = ["recording", "mean mAP", *(f"{family} {what}" for family in FAMILIES for what in ("2 s AP", "events"))]
+    rows = [
+        [name, *(figure if isinstance(figure, int) else Number(figure) for figure in figures.values())]
+        for name, figures in metrics["by_recording"].items()
+    ]
+    return Table("recordings", "By recording", columns, rows, "In percent. All views of a recording are pooled.")

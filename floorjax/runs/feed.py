@@ -1,0 +1,62 @@
+"""A model's inputs and labels, read from a prepared dataset."""
+
+import functools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from floorjax.base.errors import FloorjaxError
+from floorjax.dataset.columns import Column, label_column, person_column, stream_columns
+from floorjax.dataset.pipeline import read_batches
+from floorjax.dataset.streams import open_stream, stream_moments
+from floorjax.models.config import Inputs
+from floorjax.models.objective import Batch
+from floorjax.store.prepared import Prepared
+from floorjax.transforms.masked import Masked, Scaling, scaling_from_moments
+
+_KINDS = {
+    "state": ("layers", "vector", "tokens"),
+    "audio": ("tokens", "layers"),
+    "vision": ("vector", "layers", "tokens"),
+    "tracks": ("tracks",),
+    "history": ("history",),
+}
+
+
+class Feed:
+    def __init__(self, data: Prepared, inputs: Inputs) -> None:
+        self.data = data
+        self.streams = {role: open_stream(data, name) for role, name in inputs.by_role().items()}
+        self.shapes = {role: stream.spec.shape for role, stream in self.streams.items()}
+        for role, stream in self.streams.items():
+            if stream.spec.kind not in _KINDS[role]:
+                raise FloorjaxError(
+                    f"{data.folder}: inputs.{role} needs a stream of kind {' or '.join(_KINDS[role])}, "
+                    f"but {stream.spec.name} is of kind {stream.spec.kind}"
+                )
+
+    @functools.cached_property
+    def columns(self) -> list[Column]:
+        return [column for stream in self.streams.values() for column in stream_columns(self.data, stream)]
+
+    def scalings(self, names: Sequence[str]) -> dict[str, Scaling]:
+        """From these recordings alone. A history is left as it is, so that no speech stays zero."""
+        scalings = {}
+        for role, stream in self.streams.items():
+            moments = stream_moments(self.data, stream, names)
+            if not moments[0].any() and not stream.spec.mask_shape:
+                raise FloorjaxError(f"{self.data.folder}: {stream.spec.name} is masked in every training row")
+            scalings[role] = scaling_from_moments(moments * (role != "history"))
+        return scalings
+
+    def batches(self, windows: np.ndarray, rows: int, labels: bool = False, people: bool = False) -> Iterator[Batch]:
+        """One for each step of (steps, batch) windows."""
+        extra = [label_column(self.data)] if labels else []
+        extra += [person_column(self.data, self.streams["tracks"])] if people else []
+        place = np.arange(rows)
+        for step, arrays in zip(windows, read_batches([*self.columns, *extra], windows, rows), strict=True):
+            yield Batch(
+                inputs={role: Masked(*arrays[2 * index : 2 * index + 2]) for index, role in enumerate(self.streams)},
+                scored=(place >= step["context"][:, None]) & (place < step["length"][:, None]),
+                labels={name: array[name] for array in arrays[len(self.columns) :] for name in array.dtype.names or ()},
+            )

@@ -1,0 +1,123 @@
+"""A finished run on disk.
+
+job.json       the resolved config, the data's fingerprint, its streams, and the recordings used
+result.json    the selected epoch, thresholds, versions and devices; written last
+model/         the selected weights and the normalisation (Orbax)
+checkpoints/, curves.csv, tensorboard/, predictions/
+"""
+
+import functools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from floorjax.base.errors import FloorjaxError, listed
+from floorjax.base.locks import JOB_FILE, read_job
+from floorjax.base.reading import read_stored
+from floorjax.base.settings import Settings, differences, validated
+from floorjax.evaluation.operating import Thresholds
+from floorjax.features.stream import StreamSpec
+from floorjax.models.objective import param_shapes
+from floorjax.protocol.settings import Protocol, Timing
+from floorjax.runs.config import RunConfig
+from floorjax.runs.feed import Feed
+from floorjax.runs.predict import Edit, Trained, forecast
+from floorjax.store.predictions import Forecast
+from floorjax.store.prepared import Prepared
+from floorjax.training.checkpoints import restore_tree
+from floorjax.transforms.masked import Scaling
+
+FORMAT = 1
+RESULT = "result.json"
+MODEL = "model"
+PREDICTIONS = "predictions"
+
+
+class Job(Settings):
+    kind: str = "run"
+    config: RunConfig
+    corpus: str
+    data_fingerprint: str
+    protocol: Protocol
+    streams: dict[str, StreamSpec]  # by role
+    stream_digests: dict[str, str]
+    train: tuple[str, ...]
+    dev: tuple[str, ...]
+    start_hash: str | None
+    inherited: tuple[str, ...]  # recordings that the starting run learnt from
+
+
+class Result(Settings):
+    selected_epoch: int
+    parameters: int
+    trainable_parameters: int
+    thresholds: dict[Timing, Thresholds]  # empty with no dev split
+    versions: dict[str, str]
+    devices: tuple[str, ...]
+
+
+class Run:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        document = read_job(folder)
+        if document.get("kind") != "run":
+            raise FloorjaxError(f"{folder}: holds {document.get('kind')}, not a run")
+        if not (folder / RESULT).exists():
+            raise FloorjaxError(f"{folder}: training has not finished; run the same `floorjax train` to resume it")
+        self.job = validated(Job, document, folder)
+        self.result = validated(Result, read_stored(folder / RESULT, FORMAT), folder / RESULT)
+        self.config, self.predictions = self.job.config, folder / PREDICTIONS
+        # The protocol settings and config, the thresholds, and the checkpoint.
+        self.locked_parts = [folder / JOB_FILE, folder / RESULT, folder / MODEL]
+
+    @property
+    def privileged(self) -> list[str]:
+        return [spec.name for spec in self.job.streams.values() if spec.privileged]
+
+    @property
+    def trained_on(self) -> list[str]:
+        return [*self.job.train, *self.job.inherited]
+
+    @functools.cached_property
+    def model(self) -> Trained:
+        """Restored from the checkpoint."""
+        specs = self.job.streams
+        shapes = param_shapes(self.config.model, {role: spec.shape for role, spec in specs.items()})
+        like = {
+            "params": jax.tree.map(lambda leaf: np.empty(leaf.shape, leaf.dtype), shapes),
+            "scalings": {
+                role: Scaling(*np.empty((2, *spec.feature_shape), np.float32)) for role, spec in specs.items()
+            },
+        }
+        return Trained(self.config.model, **restore_tree(self.folder / MODEL, like))
+
+    def check_stream(self, role: str, spec: StreamSpec, subject: object) -> None:
+        """Refuses features of another origin or shape. Any number of track slots will do."""
+        trained, given = self.job.streams[role].plain(), spec.plain()
+        for document in (trained, given):
+            document["shape"] = document["shape"][spec.kind == "tracks" :]
+            del document["dtype"], document["per_view"]
+        if changes := differences(trained, given):
+            raise FloorjaxError(
+                f"{subject}: stream {spec.name} is not what {self.folder} learnt ({listed(changes, 3)})"
+            )
+
+    def feed(self, data: Prepared) -> Feed:
+        if changes := differences(self.job.protocol.plain(), data.protocol.plain()):
+            raise FloorjaxError(f"{data.folder}: has other protocol settings than {self.folder} ({listed(changes)})")
+        feed = Feed(data, self.config.model.inputs)
+        for role, stream in feed.streams.items():
+            self.check_stream(role, stream.spec, data.folder)
+        return feed
+
+    def knows(self, data: Prepared) -> bool:
+        """Whether this is the very data that the run was trained with."""
+        digests = {role: stream.digest for role, stream in self.feed(data).streams.items()}
+        return (data.fingerprint, digests) == (self.job.data_fingerprint, self.job.stream_digests)
+
+    def forecast(
+        self, data: Prepared, names: Sequence[str], edit: Edit | None = None
+    ) -> Iterator[tuple[str, Forecast]]:
+        return forecast(self.model, self.feed(data), names, edit)

@@ -1,0 +1,83 @@
+"""What can be scored: a run of ours, or a folder of predictions made elsewhere."""
+
+import dataclasses
+import functools
+import glob
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from floorjax.base.errors import FloorjaxError, listed
+from floorjax.base.hashing import hash_file
+from floorjax.evaluation.metrics import calibrate, load_forecasts
+from floorjax.evaluation.operating import Thresholds
+from floorjax.evaluation.truth import Truth
+from floorjax.protocol.settings import Timing
+from floorjax.store.layouts import open_predictions
+from floorjax.store.ledger import held_out
+from floorjax.store.lock import verify_lock
+from floorjax.store.predictions import Forecast, read_forecast
+from floorjax.store.prepared import Prepared
+
+if TYPE_CHECKING:  # saved predictions are scored without importing JAX
+    from floorjax.runs.run import Run
+
+
+@dataclasses.dataclass(frozen=True)
+class Subject:
+    """Forecasts for a set of recordings, with what is known of their making."""
+
+    name: str
+    source: Path
+    forecasts: dict[str, Forecast]
+    thresholds: Thresholds | None
+    identity: str  # tells one subject from another
+    ours: bool = False
+    lock: str | None = None
+    privileged: Sequence[str] = ()
+    trained_on: Sequence[str] = ()
+    tuned_on: Sequence[str] = ()
+    remarks: Sequence[str] = ()
+
+
+def run_subject(run: "Run", data: Prepared, names: Sequence[str], timing: Timing) -> Subject:
+    lock, tested = None, held_out(data, names)
+    if tested:
+        lock = verify_lock(run.folder, run.locked_parts)
+        if leaked := sorted(set(tested) & {*run.trained_on, *run.job.dev}):
+            raise FloorjaxError(f"{run.folder}: learnt from {listed(leaked)}, which are test recordings here")
+    same_data = run.knows(data)
+    if same_data and set(names) <= set(run.job.dev):
+        forecasts = load_forecasts(data, names, functools.partial(read_forecast, run.predictions))
+    else:
+        forecasts = dict(run.forecast(data, names))
+    return Subject(
+        name=run.folder.resolve().name,
+        source=run.folder,
+        forecasts=forecasts,
+        thresholds=run.result.thresholds.get(timing),
+        identity=hash_file(run.locked_parts[0]),
+        ours=True,
+        lock=lock,
+        privileged=run.privileged,
+        trained_on=run.trained_on,
+        tuned_on=run.job.dev,
+        remarks=() if same_data else [f"The run was trained on other prepared data ({run.job.corpus})."],
+    )
+
+
+def saved_subject(
+    folder: Path, data: Prepared, names: Sequence[str], timing: Timing, layout: str, calibration: Sequence[str] | None
+) -> Subject:
+    """With no `calibration`, dev is used if the folder covers it."""
+    source = open_predictions(folder, layout)
+    forecasts = load_forecasts(data, names, source)
+    dev = data.names("dev")
+    covers_dev = all(
+        any(folder.glob(f"**/{glob.escape(view)}.npy")) for name in dev for view in data.entries[name].views
+    )
+    tuned_on = data.select(calibration) if calibration else dev if covers_dev else []
+    thresholds = calibrate(Truth(data, tuned_on, timing), load_forecasts(data, tuned_on, source)) if tuned_on else None
+    remark = "Saved predictions: floorjax cannot check what they read, or whether their inputs were causal."
+    identity = f"{folder.resolve()} ({layout}), calibrated on {listed(tuned_on)}"
+    return Subject(folder.resolve().name, folder, forecasts, thresholds, identity, tuned_on=tuned_on, remarks=[remark])

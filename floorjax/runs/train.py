@@ -1,0 +1,165 @@
+"""Trains one floor model, selects its epoch and fits its thresholds."""
+
+import functools
+import importlib.metadata
+import platform
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from floorjax.base.errors import FloorjaxError, listed
+from floorjax.base.hashing import hash_folder
+from floorjax.base.locks import claimed
+from floorjax.base.writing import write_stored
+from floorjax.dataset.windows import epoch_windows, span_windows, steps_per_epoch
+from floorjax.evaluation.dense import dense_metrics
+from floorjax.evaluation.event_scores import event_scores, ranking_metrics
+from floorjax.evaluation.metrics import calibrate
+from floorjax.evaluation.truth import Truth
+from floorjax.models.objective import Batch, Constants, FloorLoss, Params, count_params, initial_params
+from floorjax.protocol.events import FAMILIES
+from floorjax.protocol.settings import PROTOCOL_IDS, Timing
+from floorjax.runs import run as files
+from floorjax.runs.config import RunConfig
+from floorjax.runs.feed import Feed
+from floorjax.runs.predict import Trained, forecast
+from floorjax.runs.run import Job, Result, Run
+from floorjax.store.ledger import held_out
+from floorjax.store.predictions import Forecast, write_forecasts
+from floorjax.store.prepared import Prepared
+from floorjax.training.checkpoints import save_tree
+from floorjax.training.devices import announce_devices
+from floorjax.training.loop import SCORE, Task, fit
+
+_PACKAGES = ("floorjax", "jax", "flax", "optax", "orbax-checkpoint", "numpy", "tensorflow-datasets")
+
+
+class Fold(NamedTuple):
+    train: Sequence[str]
+    dev: Sequence[str] = ()
+
+
+def default_fold(config: RunConfig, data: Prepared) -> Fold:
+    if config.selection == "fixed-budget":
+        return Fold(data.select(["train", "dev"]))
+    if not data.names("dev"):
+        raise FloorjaxError(f"{data.folder}: has no dev recordings to select on; pass --selection=fixed-budget")
+    return Fold(data.select(["train"]), data.names("dev"))
+
+
+def train_run(config: RunConfig, data: Prepared, out: Path, fold: Fold | None = None, verbose: bool = True) -> Run:
+    """Run again, it resumes; a finished run is left as it is."""
+    fold = fold or default_fold(config, data)
+    feed, start = Feed(data, config.model.inputs), Run(Path(config.start_from)) if config.start_from else None
+    inherited = (*start.trained_on, *start.job.dev) if start else ()
+    if leaked := held_out(data, [name for name in (*fold.train, *fold.dev, *inherited) if name in data.entries]):
+        raise FloorjaxError(f"{data.folder}: {listed(leaked)} belong to the test split, so no run may learn from them")
+    if start and (leaked := sorted(set(start.trained_on) & set(fold.dev))):
+        raise FloorjaxError(f"{start.folder}: was trained on {listed(leaked)}, which this run would select on")
+    job = Job(
+        # The starting run is known by its hash, so folders can be moved.
+        config=config.model_copy(update={"start_from": Path(config.start_from).name}),
+        corpus=data.manifest.corpus,
+        data_fingerprint=data.fingerprint,
+        protocol=data.protocol,
+        streams={role: stream.spec for role, stream in feed.streams.items()},
+        stream_digests={role: stream.digest for role, stream in feed.streams.items()},
+        train=tuple(fold.train),
+        dev=tuple(fold.dev),
+        start_hash=hash_folder(start.folder / files.MODEL) if start else None,
+        inherited=tuple(name for name in inherited if name not in fold.dev),
+    )
+    announce_devices()
+    with claimed(out, job.plain()):
+        if (out / files.RESULT).exists():
+            return Run(out)
+        model = _train(config, feed, fold, start, out, verbose)
+    run = Run(out)
+    run.model = model  # spares reading back what was just saved
+    return run
+
+
+def _train(config: RunConfig, feed: Feed, fold: Fold, start: Run | None, out: Path, verbose: bool) -> Trained:
+    data, batching, spans = feed.data, config.batching, span_windows(feed.data, fold.train)
+    if not len(spans):
+        raise FloorjaxError(f"{data.folder}: the training recordings have no valid row")
+    params, constants = _starting_point(config, feed, fold, start)
+
+    def trained(learnt: Params) -> Trained:
+        return Trained(config.model, constants.frozen | learnt, constants.scalings)
+
+    def batches(epoch: int, first_step: int) -> Iterator[Batch]:
+        windows = epoch_windows(spans, batching, config.seed, epoch)[first_step:]
+        rows = batching.context_rows + batching.window_rows
+        return feed.batches(windows, rows, labels=True, people="tracks" in feed.streams)
+
+    def validate(learnt: Params) -> dict[str, float]:
+        if config.selection != "dev" or not fold.dev:
+            return {}
+        forecasts = dict(forecast(trained(learnt), feed, fold.dev))
+        return _dev_metrics(config, _truth(data, tuple(fold.dev), "pre"), forecasts)
+
+    steps = steps_per_epoch(spans, batching)
+    task = Task(FloorLoss(config.model), config.loss.plain(), params, constants, batches, steps, validate)
+    fitted = fit(task, config.optimiser, config.seed, out, config.checkpoint_seconds, verbose)
+    model, thresholds = trained(fitted.params), {}
+    shutil.rmtree(out / files.MODEL, ignore_errors=True)  # left by a run that was killed just after saving it
+    save_tree(out / files.MODEL, {"params": model.params, "scalings": model.scalings})
+    if fold.dev:
+        forecasts = dict(forecast(model, feed, fold.dev))
+        write_forecasts(out / files.PREDICTIONS, forecasts.items())
+        thresholds = {timing: calibrate(_truth(data, tuple(fold.dev), timing), forecasts) for timing in PROTOCOL_IDS}
+    result = Result(
+        selected_epoch=fitted.epoch,
+        parameters=count_params(model.params),
+        trainable_parameters=count_params(fitted.params),
+        thresholds=thresholds,
+        versions=_versions(),
+        devices=tuple(device.device_kind for device in jax.devices()),
+    )
+    write_stored(out / files.RESULT, files.FORMAT, result.plain())
+    return model
+
+
+def _starting_point(config: RunConfig, feed: Feed, fold: Fold, start: Run | None) -> tuple[Params, Constants]:
+    params, scalings = initial_params(config.model, feed.shapes, config.seed), feed.scalings(fold.train)
+    if start is None:
+        if config.freeze_start:
+            raise FloorjaxError("config: freeze_start needs a run to start from (start_from)")
+        return params, Constants(scalings, {})
+    for role in start.job.streams.keys() & feed.streams.keys():
+        start.check_stream(role, feed.streams[role].spec, feed.data.folder)
+        scalings[role] = start.model.scalings[role]
+    given = start.model.params
+    for name, layer in given.items():
+        if jax.tree.map(np.shape, layer) != jax.tree.map(np.shape, params.get(name)):
+            raise FloorjaxError(f"{start.folder}: its {name} layer does not fit this config's model")
+    added = {name: layer for name, layer in params.items() if name not in given}
+    if config.freeze_start and not added:
+        raise FloorjaxError(f"{start.folder}: has every layer of this model, so freeze_start leaves nothing to train")
+    return (added, Constants(scalings, given)) if config.freeze_start else (given | added, Constants(scalings, {}))
+
+
+def _dev_metrics(config: RunConfig, truth: Truth, forecasts: Mapping[str, Forecast]) -> dict[str, float]:
+    """The score that selects the epoch is the mean of each head's own defined metrics."""
+    metrics = {"mean_map": dense_metrics(truth.views, forecasts)["mean_map"]}
+    for family in FAMILIES:
+        metrics[f"{family}_mean_ap"] = ranking_metrics(event_scores(truth, forecasts, family))["mean_ap"]
+    own = [metrics["mean_map"]] if config.model.readout == "dense" else list(metrics.values())
+    defined = [value for value in own if not np.isnan(value)]
+    return {**metrics, SCORE: float(np.mean(defined)) if defined else np.nan}
+
+
+@functools.lru_cache(maxsize=4)
+def _truth(data: Prepared, names: tuple[str, ...], timing: Timing) -> Truth:
+    """Every epoch, and every run of a study, is validated against the same events."""
+    return Truth(data, names, timing)
+
+
+@functools.cache
+def _versions() -> dict[str, str]:
+    return {"python": platform.python_version(), **{name: importlib.metadata.version(name) for name in _PACKAGES}}

@@ -1,0 +1,1 @@
+"""Clip-level sentiment under missing modalities."""

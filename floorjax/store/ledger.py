@@ -1,0 +1,62 @@
+"""The one gate to the test split, and the ledger of every look at it."""
+
+import dataclasses
+import datetime
+from collections.abc import Sequence
+from typing import Any
+
+from floorjax.base.errors import FloorjaxError, listed
+from floorjax.base.locks import exclusive
+from floorjax.base.reading import read_stored
+from floorjax.base.writing import write_stored
+from floorjax.store.prepared import Prepared
+
+FORMAT = 1
+LEDGER = "ledger.json"
+
+
+@dataclasses.dataclass(frozen=True)
+class Look:
+    """Proof that a look at these test recordings is in the ledger."""
+
+    recordings: tuple[str, ...]
+    lock: str | None  # None for an exploratory look
+    earlier_looks: int
+
+
+def held_out(data: Prepared, names: Sequence[str]) -> list[str]:
+    return [name for name in names if data.entries[name].split == "test"]
+
+
+def admit(
+    data: Prepared, names: Sequence[str], subject: object, lock: str | None = None, exploratory: bool = False
+) -> Look | None:
+    """Records a look if `names` touch the test split. It needs a verified lock's digest, or to be exploratory."""
+    if not (touched := held_out(data, names)):
+        return None
+    if not lock and not exploratory:
+        raise FloorjaxError(
+            f"{subject}: {listed(touched)} belong to the test split. Freeze a run of your own first; predictions made "
+            "elsewhere need --exploratory, and are labelled so"
+        )
+    entry = {"looks": 1, "kind": "locked" if lock else "exploratory", "subject": str(subject), "lock": lock}
+    return Look(tuple(touched), lock, _append(data, {**entry, "recordings": touched}))
+
+
+def declare(data: Prepared, looks: int, reason: str) -> None:
+    """Records looks that were made without floorjax."""
+    _append(data, {"looks": looks, "kind": "declared", "subject": reason, "lock": None, "recordings": []})
+
+
+def read_ledger(data: Prepared) -> list[dict[str, Any]]:
+    path = data.folder / LEDGER
+    return read_stored(path, FORMAT)["entries"] if path.exists() else []
+
+
+def _append(data: Prepared, entry: dict[str, Any]) -> int:
+    """Returns how many looks came before."""
+    with exclusive(data.folder / f".{LEDGER}.writing", data.folder, wait=True):
+        entries = read_ledger(data)
+        now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+        write_stored(data.folder / LEDGER, FORMAT, {"entries": [*entries, {"time": now, **entry}]})
+    return sum(earlier["looks"] for earlier in entries)

@@ -1,0 +1,42 @@
+"""The lock: hashes, taken before the test, of everything that could be tuned to it."""
+
+import datetime
+from collections.abc import Sequence
+from pathlib import Path
+
+from floorjax.base.errors import FloorjaxError, listed
+from floorjax.base.hashing import hash_file, hash_folder, hash_value
+from floorjax.base.reading import read_stored
+from floorjax.base.writing import write_stored
+
+FORMAT = 1
+LOCK = "lock.json"
+
+
+def write_lock(folder: Path, parts: Sequence[Path]) -> str:
+    """Locks these files and folders inside `folder`, and returns the lock's digest. A lock is never replaced."""
+    if not (folder / LOCK).exists():
+        hashes = {part.relative_to(folder).as_posix(): _hash(part) for part in parts}
+        now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+        write_stored(folder / LOCK, FORMAT, {"time": now, "digest": hash_value(hashes), "hashes": hashes})
+    return verify_lock(folder, parts)
+
+
+def verify_lock(folder: Path, parts: Sequence[Path]) -> str:
+    if not (folder / LOCK).exists():
+        raise FloorjaxError(
+            f"{folder}: is not frozen; run `floorjax freeze --run={folder}` before any use of test data"
+        )
+    lock = read_stored(folder / LOCK, FORMAT)
+    now = {part.relative_to(folder).as_posix(): _hash(part) for part in parts}
+    locked = lock.get("hashes", {})
+    changed = [name for name in {**locked, **now} if locked.get(name) != now.get(name)]
+    if changed or hash_value(now) != lock.get("digest"):
+        raise FloorjaxError(f"{folder}: {listed(changed or [LOCK])} changed after the freeze, so the lock is void")
+    return hash_value(now)
+
+
+def _hash(path: Path) -> str:
+    if not path.exists():
+        raise FloorjaxError(f"{path}: is missing")
+    return hash_folder(path) if path.is_dir() else hash_file(path)

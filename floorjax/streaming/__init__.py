@@ -1,0 +1,1 @@
+"""Live forecasts from a frozen run."""

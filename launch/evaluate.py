@@ -1,0 +1,32 @@
+"""Scores a run or a folder of saved predictions, and writes summary.json, metrics.csv and report.html.
+
+floorjax evaluate --data=DATA --split=dev --run=RUN --out=DIR
+floorjax evaluate --data=DATA --split=test --predictions=DIR --exploratory --out=DIR
+"""
+
+from floorjax.base.errors import FloorjaxError
+from floorjax.launch.command import Command
+from floorjax.launch.shared import ScoringFlags, show
+
+command = Command(__doc__)
+SCORING = ScoringFlags(command)
+RUN = command.path("run", "A finished run.", required=False)
+PREDICTIONS = command.path("predictions", "A folder with pred/ and, optionally, valid/.", required=False)
+
+
+@command.launcher
+def main() -> None:
+    from floorjax.runs.evaluate import evaluate
+
+    if bool(RUN.value) == bool(PREDICTIONS.value):
+        raise FloorjaxError("give either --run or --predictions")
+    data, names = SCORING.recordings()
+    subject = SCORING.subject(RUN.value or PREDICTIONS.value, data, names, is_run=bool(RUN.value))
+    headline, labels = evaluate(
+        subject, data, names, SCORING.timing.value, SCORING.out.value, SCORING.exploratory.value
+    )
+    show([headline], labels, SCORING.out.value)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,33 @@
+"""Trains one model. Run again, it resumes.
+
+    floorjax train --config=ami --data=DATA --seed=0 --out=RUN
+
+Any config field is a flag too, by its dotted path or a unique end of it: --model.width=128, --epochs=2.
+"""
+
+from floorjax.launch.command import Command
+from floorjax.launch.shared import CPU_HELP, choose_platform, load_config
+
+command = Command(__doc__, takes_overrides=True)
+CONFIG = command.text("config", None, "A training config, such as simulated, ami or easycom.", required=True)
+DATA = command.path("data", "A prepared dataset.")
+OUT = command.path("out", "The run's folder.")
+CPU = command.switch("cpu", CPU_HELP)
+
+
+@command.launcher
+def main() -> None:
+    from floorjax.runs.config import RunConfig
+    from floorjax.runs.train import train_run
+    from floorjax.store.prepared import Prepared
+
+    choose_platform(CPU.value)
+    data = Prepared(DATA.value)
+    config = load_config(CONFIG.value, data.manifest.corpus, RunConfig).changed(command.overrides)
+    run = train_run(config, data, OUT.value)
+    print(f"epoch {run.result.selected_epoch} of {config.optimiser.epochs}, {run.result.parameters:,} parameters")
+    print(run.folder)
+
+
+if __name__ == "__main__":
+    main()
