@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 Array = Any  # NumPy on the host, JAX inside a step
+_FEATURES_AT_ONCE = 32  # bounds the copies that sorting needs
 
 
 class Masked(NamedTuple):
@@ -28,6 +29,31 @@ def scaling_from_moments(moments: np.ndarray) -> Scaling:
     deviation = np.sqrt(np.maximum(squares / np.maximum(count, 1) - mean**2, 0))
     constant = deviation <= 1e-6 * np.abs(mean)
     return Scaling(mean.astype(np.float32), np.where(constant, 1, deviation).astype(np.float32))
+
+
+def robust_scaling(observed: np.ndarray) -> Scaling:
+    """The median of (rows, features), and their MAD scaled to equal the standard deviation of normal data.
+
+    Values that are not finite are left out. A feature that mostly holds one value has a MAD of 0, and takes its mean
+    absolute deviation instead. A feature that is constant, or never observed, gets a spread of 1.
+    """
+    centre, spread = np.zeros(observed.shape[1], np.float32), np.ones(observed.shape[1], np.float32)
+    for first in range(0, observed.shape[1], _FEATURES_AT_ONCE):
+        columns = np.ascontiguousarray(observed[:, first : first + _FEATURES_AT_ONCE], np.float32).T.copy()
+        for feature, column in enumerate(columns, first):
+            if len(values := column[np.isfinite(column)]):
+                centre[feature] = _median(values)
+                deviations = np.abs(values - centre[feature])
+                mad, mean = _median(deviations), deviations.mean(dtype=float)
+                rounding = 1e-6 * abs(centre[feature]) + 1e-30
+                spread[feature] = 1.4826 * mad if mad > rounding else 1.2533 * mean if mean > rounding else 1
+    return Scaling(centre, spread)
+
+
+def _median(values: np.ndarray) -> float:
+    """Sorts in place. NumPy's vectorised sort is faster than its own median."""
+    values.sort()
+    return (float(values[(len(values) - 1) // 2]) + float(values[len(values) // 2])) / 2
 
 
 def zero_masked(inputs: Masked) -> Array:
