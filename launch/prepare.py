@@ -9,7 +9,8 @@ Protocol settings (--protocol.bridge_below_ms=300) and simulator settings (--rec
 from floorjax.launch.command import Command
 
 command = Command(__doc__, takes_overrides=True)
-CORPUS = command.choice("corpus", None, ["ami", "simulated"], "The corpus's layout.", required=True)
+CORPORA = ["ami", "easycom", "ego4d", "rttm", "egospeak", "simulated"]
+CORPUS = command.choice("corpus", None, CORPORA, "The layout of the source.", required=True)
 SOURCE = command.path("source", "The corpus's file or folder. AMI is downloaded without one.", required=False)
 OUT = command.path("out", "A new folder for the prepared dataset.")
 

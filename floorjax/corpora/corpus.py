@@ -1,10 +1,17 @@
-"""What a corpus reader returns."""
+"""What a corpus reader returns, and what the readers share."""
 
+import collections
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Annotated
 
-from floorjax.timeline.recording import Recording
+from pydantic import Field
+
+from floorjax.base.errors import listed
+from floorjax.timeline.recording import Recording, natural_order
+
+Pixels = Annotated[float, Field(allow_inf_nan=False, gt=-1e6, lt=1e6)]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -15,3 +22,26 @@ class Corpus:
     caveats: Sequence[str] = ()  # limits on what scores mean; repeated in every report
     own_split: Mapping[str, str] | None = None  # recording to split, where the corpus's files say so
     media_folder: Path | None = None  # what the recordings' media paths are relative to
+
+
+class Tally:
+    """Counts what a reader drops or assumes, so that each kind becomes one note."""
+
+    def __init__(self) -> None:
+        self._counts: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
+
+    def add(self, what: str, recording: str, count: int = 1) -> None:
+        if count:
+            self._counts[what][recording] += count
+
+    def notes(self) -> list[str]:
+        return [
+            f"{what}: {counts.total()} ({listed(sorted(counts, key=natural_order), 3)})"
+            for what, counts in self._counts.items()
+        ]
+
+
+def files_with_suffix(paths: Iterable[Path], *suffixes: str) -> list[Path]:
+    """In natural order, whatever the suffix's letter case, and without the hidden files that archivers leave."""
+    found = (path for path in paths if path.suffix.lower() in suffixes and not path.name.startswith("."))
+    return sorted(filter(Path.is_file, found), key=lambda path: natural_order(str(path)))

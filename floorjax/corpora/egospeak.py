@@ -1,0 +1,96 @@
+"""EgoSpeak's layout, or a bare folder of (rows, 3) targets. Speech is rebuilt from the targets, on the 200 ms grid."""
+
+from pathlib import Path
+from typing import Any, Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from floorjax.base.errors import FloorjaxError, blaming, listed
+from floorjax.base.progress import progress
+from floorjax.base.reading import read_json
+from floorjax.base.settings import Settings, validated
+from floorjax.corpora.corpus import Corpus, Tally, files_with_suffix
+from floorjax.timeline.activity import read_activity
+from floorjax.timeline.clock import ROW_MS
+from floorjax.timeline.intervals import runs_of
+from floorjax.timeline.recording import Recording, Utterance
+
+TARGETS = "target_perframe"
+INFO = "data_info.json"
+PEOPLE = ("wearer", "others")
+TARGETS_ALONE = (
+    "Read from per-row targets alone: the others are one speaker, so resume and handover are not told apart; "
+    "times lie on the 200 ms grid; and any cut in a recording is unmarked."
+)
+
+
+class EgoSpeak(Settings):
+    data_info: str = ""  # its path, if it is not in the source folder or the one above
+    dataset: str = ""  # its key, if several fit the recordings
+
+
+class _Entry(TypedDict):
+    fps: NotRequired[Literal[5]]
+    num_classes: NotRequired[Literal[3]]
+    train_session_set: list[str]
+    test_session_set: list[str]
+
+
+def targets_folder(source: Path) -> Path:
+    """`source` is that folder, a data_info.json, or a folder up to three levels above."""
+    base = source.parent if source.is_file() else source
+    found = [path for depth in range(3) for path in base.glob("*/" * depth + TARGETS)]
+    if len(found) > 1:
+        raise FloorjaxError(f"{source}: holds {listed(sorted(found))}; pass one of them as --source")
+    return found[0] if found else base
+
+
+def read_egospeak(source: Path, settings: EgoSpeak | None = None) -> Corpus:
+    settings, folder, tally = settings or EgoSpeak(), targets_folder(source), Tally()
+    if not (files := files_with_suffix(folder.glob("*"), ".npy")):
+        raise FloorjaxError(f"{source}: holds neither a {TARGETS} folder nor .npy targets")
+    recordings = [_recording(path, tally) for path in progress(files, "reading targets")]
+    root = folder.absolute().parent if folder.name == TARGETS else folder.absolute()
+    nearby = [source if source.is_file() else source / INFO, root / INFO, root.parent / INFO]
+    info = Path(settings.data_info).expanduser() if settings.data_info else next(filter(Path.is_file, nearby), None)
+    if settings.dataset and not info:
+        raise FloorjaxError(f"{source}: has no {INFO} in which to find {settings.dataset}; pass --data_info=FILE")
+    split = _split(info, settings.dataset, {path.stem for path in files}) if info else None
+    notes = [f"the split is from {info.name}"] if info else []
+    return Corpus("egospeak", recordings, [*notes, *tally.notes()], [TARGETS_ALONE], split)
+
+
+def _recording(path: Path, tally: Tally) -> Recording:
+    flags, known, contradictions = read_activity(path)
+    tally.add("rows in which both the wearer and others speak", path.stem, int(flags[:, 1:].all(axis=1).sum()))
+    tally.add("rows with background and speech both on, read as speech", path.stem, contradictions)
+    tally.add("rows with no class on or marked as ignored, left unknown", path.stem, int((~known).sum()))
+    utterances = tuple(
+        Utterance(person, start, end)
+        for column, person in enumerate(PEOPLE, start=1)
+        for start, end in (runs_of(flags[:, column]) * ROW_MS).tolist()
+    )
+    spans = tuple(map(tuple, (runs_of(known) * ROW_MS).tolist()))
+    with blaming(path):
+        return Recording(path.stem, len(flags) * ROW_MS, PEOPLE, PEOPLE[:1], utterances, spans)
+
+
+def _split(info: Path, key: str, present: set[str]) -> dict[str, str]:
+    document = validated(dict[str, dict[str, Any]], read_json(info), info)
+    if key and key not in document:
+        raise FloorjaxError(f"{info}: has no data set {key!r} ({listed(document)})")
+    fitting = {}
+    for name in [key] if key else document:
+        lists = document[name].get("train_session_set"), document[name].get("test_session_set")
+        if any(isinstance(names, list) and present & set(map(str, names)) for names in lists):
+            entry = validated(_Entry, document[name], f"{info}: {name}")
+            train, test = entry["train_session_set"], entry["test_session_set"]
+            if both := sorted(set(train) & set(test)):
+                raise FloorjaxError(f"{info}: {name} has {listed(both)} in both its train and its test set")
+            fitting[name] = dict.fromkeys(train, "train") | dict.fromkeys(test, "test")
+    if not fitting:
+        raise FloorjaxError(f"{info}: {listed([key] if key else document)} lists none of {listed(sorted(present))}")
+    first, *rest = fitting.values()
+    if any(other != first for other in rest):
+        raise FloorjaxError(f"{info}: {listed(fitting)} split these recordings differently; choose with --dataset")
+    return first

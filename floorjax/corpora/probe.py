@@ -1,0 +1,34 @@
+"""What a media file's header says, for the readers that need a length or a picture size."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from floorjax.base.errors import FloorjaxError, blaming
+from floorjax.timeline.clock import to_ms
+
+_LFS_POINTER = b"version https://git-lfs"
+
+
+class Probe(NamedTuple):
+    duration_ms: int
+    size: tuple[int, int] | None  # of the picture
+
+
+def probe(path: Path) -> Probe | None:
+    """None if the file is absent, or is only the pointer that Git LFS leaves in its place."""
+    if not path.is_file():
+        return None
+    import av  # slow to import, and most corpora are read with no media
+
+    with path.open("rb") as file, blaming(f"{path}: not a whole audio or video file", av.FFmpegError):
+        if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
+            return None
+        with av.open(str(path.absolute()), options={"format_whitelist": "wav,mov"}) as container:
+            video = container.streams.video
+            stream = next(iter(video or container.streams.audio), None)
+            if stream is None or not stream.duration or not stream.time_base:
+                raise FloorjaxError("it has no length")
+            size = (video[0].width, video[0].height) if video else None
+            if size and not all(size):
+                raise FloorjaxError("it has no picture")
+            return Probe(to_ms(float(stream.duration * stream.time_base)), size)

@@ -1,0 +1,168 @@
+"""Writes Recordings as EasyCom, Ego4D and RTTM files. The writers share no code with the readers."""
+
+import collections
+import itertools
+import json
+
+import numpy as np
+
+from floorjax.timeline.recording import BOX, GROUP, Recording, Utterance
+
+STRIP_PX = 203
+
+
+def as_easycom(view, name=None, grid_ms=50, duration_ms=None, breaks=()):
+    """A view as EasyCom could hold it: the wearer is 2, the others count from 3, and all times lie on the grid."""
+    recording = view.recording
+    ids = {
+        view.wearer: "2",
+        **{person: str(number) for number, person in enumerate(view.others, start=3)},
+        GROUP: GROUP,
+    }
+    duration = (duration_ms or recording.duration_ms) // grid_ms * grid_ms
+    utterances = []
+    for spoken in recording.utterances:
+        start, end = (min(round(time / grid_ms) * grid_ms, duration) for time in (spoken.start, spoken.end))
+        target = spoken.target and tuple(sorted(ids[person] for person in spoken.target))
+        if end > start:
+            utterances.append(Utterance(ids[spoken.speaker], start, end, spoken.text, target))
+    people = tuple(ids[person] for person in (view.wearer, *view.others))
+    faces = np.zeros(0, BOX) if recording.faces is None else recording.faces[recording.faces["end"] <= duration]
+    faces["person"] = np.array([people.index(ids[person]) for person in recording.participants])[faces["person"]]
+    edges = [0, *breaks, duration]
+    return Recording(
+        name=name or recording.name,
+        duration_ms=duration,
+        participants=people,
+        wearers=("2",),
+        utterances=tuple(utterances),
+        spans=tuple(itertools.pairwise(edges)),
+        has_addressees=recording.has_addressees,
+        faces=faces,
+        image_size=(1920, 1080),
+    )
+
+
+def easycom_stems(recording):
+    """A name for each minute. One minute is skipped at each break, which must fall on a whole minute."""
+    breaks = [start for start, _ in recording.spans[1:]]
+    assert all(start % 60_000 == 0 for start in breaks)
+    starts = range(0, recording.duration_ms, 60_000)
+    minutes = [start // 60_000 + sum(cut <= start for cut in breaks) for start in starts]
+    return [f"{minute:02}-00-{minute and 280 + minute:03}" for minute in minutes]
+
+
+def write_easycom(root, recording, stems=None, strip_px=STRIP_PX):
+    """Transcripts and boxes under root/Main; heads are the faces. Participants are numbers, and the wearer is 2."""
+    boxes = _boxes_by_frame(recording, fps=20)
+    for index, stem in enumerate(stems or easycom_stems(recording)):
+        start, end = index * 60_000, min((index + 1) * 60_000, recording.duration_ms)
+        speech = [
+            {
+                "Start_Frame": (max(spoken.start, start) - start) // 50 + 1,
+                "End_Frame": (min(spoken.end, end) - start) // 50,
+                "Participant_ID": int(spoken.speaker),
+                "Transcription": spoken.text if spoken.start >= start else "",
+                "Target_of_Speech": _easycom_target(spoken.target),
+            }
+            for spoken in recording.utterances
+            if spoken.start < end and spoken.end > start
+        ]
+        frames = [
+            [
+                {"Participant_ID": int(person), "x1": x1 + strip_px, "y1": y1, "x2": x2 + strip_px, "y2": y2}
+                for person, (x1, y1, x2, y2) in boxes[frame]
+            ]
+            for frame in range(start // 50, end // 50)
+        ]
+        save_json(root / "Main/Speech_Transcriptions" / recording.name / f"{stem}.json", speech)
+        for kind, first in (("Face", 1), ("Head", 0)):
+            numbered = [{"Frame_Number": number, "Participants": own} for number, own in enumerate(frames, first)]
+            save_json(root / f"Main/{kind}_Bounding_Boxes" / recording.name / f"{stem}.json", numbered)
+    return root
+
+
+def _easycom_target(target):
+    return [] if target is None else ["Group" if person == GROUP else int(person) for person in target] or ["None"]
+
+
+def ego4d_clip(recording):
+    """Time outside the recording's spans becomes missing voice."""
+    tracks = collections.defaultdict(list)
+    for frame, own in sorted(_boxes_by_frame(recording, fps=30).items()):
+        for person, (x1, y1, x2, y2) in own:
+            box = {"x": x1, "y": y1, "width": x2 - x1, "height": y2 - y1}
+            tracks[person].append({**box, "frame": frame, "video_frame": frame + 900, "clip_frame": None})
+
+    def segment(start, end, person):
+        own = {"start_time": start / 1000, "end_time": end / 1000}
+        own |= {"start_frame": start * 30 // 1000, "end_frame": end * 30 // 1000}
+        parent = {f"video_{key}": value + (30 if "time" in key else 900) for key, value in own.items()}
+        return {**own, **parent, "person": person}
+
+    persons = {
+        person: {
+            "person_id": person,
+            "camera_wearer": person == recording.wearers[0],
+            "voice_segments": [segment(u.start, u.end, person) for u in recording.utterances if u.speaker == person],
+            "tracking_paths": [{"track_id": "t", "suspect": False, "track": tracks[person]}] * bool(tracks[person]),
+        }
+        for person in recording.participants
+    }
+    edges = [0, *(time for span in recording.spans for time in span), recording.duration_ms]
+    return {
+        "clip_uid": recording.name,
+        "video_uid": recording.group,
+        "valid": True,
+        "clip_start_sec": 0,
+        "clip_end_sec": recording.duration_ms / 1000,
+        "video_start_sec": 30,
+        "camera_wearer": {k: v for k, v in persons[recording.wearers[0]].items() if k != "tracking_paths"},
+        "persons": list(persons.values()),
+        "missing_voice_segments": [segment(a, b, None) for a, b in zip(edges[::2], edges[1::2], strict=True) if b > a],
+        "transcriptions": [
+            {"transcription": text, "start_time_sec": start / 1000, "end_time_sec": end / 1000, "person_id": speaker}
+            for speaker, start, end, text, *_ in recording.utterances
+            if text
+        ],
+        "social_segments_talking": None,
+        "social_segments_looking": [],
+    }
+
+
+def write_ego4d(path, recordings):
+    """`path` ends in av_train.json or av_val.json. An item is a Recording, or a clip from `ego4d_clip`."""
+    videos = collections.defaultdict(list)
+    for item in recordings:
+        clip = item if isinstance(item, dict) else ego4d_clip(item)
+        videos[clip["video_uid"]].append(clip)
+    listing = [{"video_uid": uid, "split": path.stem.removeprefix("av_"), "clips": own} for uid, own in videos.items()]
+    return save_json(path, {"date": "220101", "version": "2.0", "description": "fixture", "videos": listing})
+
+
+def write_rttm(folder, recordings):
+    """Writes folder/all.rttm and folder/all.uem."""
+    turns = [
+        f"SPEAKER {each.name} 1 {start / 1000:.3f} {(end - start) / 1000:.3f} <NA> <NA> {speaker} <NA> <NA>\n"
+        for each in recordings
+        for speaker, start, end, *_ in each.utterances
+    ]
+    spans = [f"{each.name} 1 {a / 1000:.3f} {b / 1000:.3f}\n" for each in recordings for a, b in each.spans]
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "all.rttm").write_text("".join(turns), "utf-8")
+    (folder / "all.uem").write_text("".join(spans), "utf-8")
+    return folder
+
+
+def save_json(path, document):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(document, ensure_ascii=False), "utf-8")
+    return path
+
+
+def _boxes_by_frame(recording, fps):
+    frames = collections.defaultdict(list)
+    for person, start, end, corners in [] if recording.faces is None else recording.faces.tolist():
+        for frame in range(round(start * fps / 1000), round(end * fps / 1000)):
+            frames[frame].append((recording.participants[person], [round(float(x)) for x in corners]))
+    return frames
