@@ -21,7 +21,7 @@ def main() -> None:
     data = Prepared(DATA.value)
     if DECLARE.value:
         declare(data, DECLARE.value, REASON.value)
-    entries, columns = read_ledger(data), ["time", "looks", "kind", "subject"]
+    entries, columns = read_ledger(data.folder), ["time", "looks", "kind", "subject"]
     title = f"Looks at the test split: {sum(entry['looks'] for entry in entries)}"
     print(as_text([Table("ledger", title, columns, [[entry[column] for column in columns] for entry in entries])]))
 

@@ -13,6 +13,9 @@ CONFIG = command.text("config", None, "A training config, such as simulated, ami
 DATA = command.path("data", "A prepared dataset.")
 OUT = command.path("out", "The run's folder.")
 CPU = command.switch("cpu", CPU_HELP)
+COORDINATOR = command.text("coordinator", None, "HOST:PORT of process 0, to train across processes. srun needs none.")
+PROCESSES = command.number("processes", None, "How many processes train together.", lowest=1)
+PROCESS_ID = command.number("process_id", None, "This process's number, from 0.")
 
 
 @command.launcher
@@ -20,8 +23,10 @@ def main() -> None:
     from floorjax.runs.config import RunConfig
     from floorjax.runs.train import train_run
     from floorjax.store.prepared import Prepared
+    from floorjax.training.hosts import join
 
     choose_platform(CPU.value)
+    join(COORDINATOR.value, PROCESSES.value, PROCESS_ID.value)
     data = Prepared(DATA.value)
     config = load_config(CONFIG.value, data.manifest.corpus, RunConfig).changed(command.overrides)
     run = train_run(config, data, OUT.value)

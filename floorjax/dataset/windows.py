@@ -20,6 +20,7 @@ class Batching(Settings):
     window_rows: int = Field(64, ge=1, le=4096)  # every one of them gets a loss
     context_rows: int = Field(16, ge=0, le=4096)  # read before them, to warm the state up
     epoch_share: float = Field(1.0, gt=0, le=1)  # of the windows, drawn anew in each epoch
+    max_epoch_steps: int = Field(0, ge=0)  # 0 sets no limit
 
 
 def span_windows(data: Prepared, names: Sequence[str]) -> np.ndarray:
@@ -31,7 +32,8 @@ def span_windows(data: Prepared, names: Sequence[str]) -> np.ndarray:
 
 
 def steps_per_epoch(spans: np.ndarray, config: Batching) -> int:
-    return int(np.ceil(_window_counts(spans, config).sum() * config.epoch_share / config.batch_size))
+    steps = int(np.ceil(_window_counts(spans, config).sum() * config.epoch_share / config.batch_size))
+    return min(steps, config.max_epoch_steps or steps)
 
 
 def epoch_windows(spans: np.ndarray, config: Batching, seed: int, epoch: int) -> np.ndarray:

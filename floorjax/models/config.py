@@ -29,6 +29,7 @@ class ModelConfig(Settings):
     embed_width: int = Field(0, ge=0)  # 0 means `width`
     width: int = Field(64, ge=1)
     trunk: Literal["mlp", "gru"] = "gru"
+    memory_rows: int = Field(0, ge=0)  # the longest time constant that a GRU trunk starts with
     dropout: float = Field(0.0, ge=0, lt=1)
     history_channels: Literal["speech", "speech+zero", "speech+addressee"] = "speech"
 

@@ -56,7 +56,7 @@ class FloorModel(nn.Module):
         embedding = Dense(config.embed_width or config.width, name="embed")(self._joined(inputs))
         embedding = dropout(nn.relu(nn.LayerNorm(epsilon=1e-5, name="embed_norm")(embedding)))
         if config.trunk == "gru":
-            hidden, state["trunk"] = GRU(config.width, name="trunk")(embedding, state["trunk"])
+            hidden, state["trunk"] = GRU(config.width, config.memory_rows, name="trunk")(embedding, state["trunk"])
         else:
             hidden = dropout(nn.relu(Dense(config.width, name="trunk")(embedding)))
         if "history" in inputs:

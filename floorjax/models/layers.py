@@ -17,6 +17,7 @@ class GRU(nn.Module):
     """A forward GRU, in PyTorch's formulation. All inputs are projected at once, outside the loop over time."""
 
     width: int
+    memory_rows: int = 0  # units start with time constants spread from one row up to this; 0 starts all at two rows
 
     @nn.compact
     def __call__(self, inputs: jax.Array, state: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -33,7 +34,11 @@ class GRU(nn.Module):
             hidden = candidate + nn.sigmoid(keep_in + keep_hidden) * (hidden - candidate)
             return hidden, hidden
 
-        projected = Dense(3 * self.width, name="inputs")(by_time)
+        def gate_bias(key: jax.Array, shape: tuple[int], dtype: jnp.dtype) -> jax.Array:
+            keep = np.linspace(-1, np.log(self.memory_rows), self.width) if self.memory_rows else np.zeros(self.width)
+            return jnp.pad(jnp.asarray(keep, dtype), self.width)
+
+        projected = Dense(3 * self.width, bias_init=gate_bias, name="inputs")(by_time)
         last, outputs = jax.lax.scan(step, state.reshape(-1, self.width), projected)
         return jnp.moveaxis(outputs.reshape(-1, *state.shape), 0, 1), last.reshape(state.shape)
 

@@ -83,6 +83,12 @@ def _initialise(config: ModelConfig, seed: jax.Array, inputs: Mapping[str, Maske
 class FloorLoss:
     config: ModelConfig
 
+    @property
+    def terms(self) -> set[str]:
+        readout, people = self.config.readout, self.config.branch == "person_set"
+        present = {"dense": readout != "event", **dict.fromkeys(("event", "open_event"), readout != "dense")}
+        return {name for name, has in {**present, "speaker": people, "addressee": people}.items() if has}
+
     def __call__(self, params: Params, constants: Constants, batch: Batch, key: jax.Array) -> dict[str, Term]:
         inputs, labels = _normalised(batch.inputs, constants.scalings), batch.labels
         variables, state = {"params": constants.frozen | params}, state_for(self.config, inputs)

@@ -8,6 +8,7 @@ from floorjax.base.settings import Settings
 from floorjax.dataset.windows import Batching
 from floorjax.models.config import ModelConfig
 from floorjax.training.optimiser import Optimiser
+from floorjax.transforms.missing import Masking
 
 
 class LossWeights(Settings):
@@ -26,6 +27,7 @@ class RunConfig(Settings):
     loss: LossWeights = LossWeights()
     optimiser: Optimiser = Optimiser()
     batching: Batching = Batching()
+    masking: Masking = Masking()
     # dev: the best epoch on dev. last: the last epoch, with thresholds from dev. fixed-budget: the last epoch of
     # training on train and dev together, with no thresholds.
     selection: Literal["dev", "last", "fixed-budget"] = "dev"

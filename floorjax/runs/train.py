@@ -1,8 +1,7 @@
 """Trains one floor model, selects its epoch and fits its thresholds."""
 
+import contextlib
 import functools
-import importlib.metadata
-import platform
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -19,6 +18,7 @@ from floorjax.dataset.windows import epoch_windows, span_windows, steps_per_epoc
 from floorjax.evaluation.dense import dense_metrics
 from floorjax.evaluation.event_scores import event_scores, ranking_metrics
 from floorjax.evaluation.metrics import calibrate
+from floorjax.evaluation.operating import Thresholds
 from floorjax.evaluation.truth import Truth
 from floorjax.models.objective import Batch, Constants, FloorLoss, Params, count_params, initial_params
 from floorjax.protocol.events import FAMILIES
@@ -32,15 +32,16 @@ from floorjax.store.ledger import held_out
 from floorjax.store.predictions import Forecast, write_forecasts
 from floorjax.store.prepared import Prepared
 from floorjax.training.checkpoints import save_tree
-from floorjax.training.devices import announce_devices
+from floorjax.training.devices import announce_devices, versions
+from floorjax.training.hosts import from_leader, is_leader, own_share
 from floorjax.training.loop import SCORE, Task, fit
-
-_PACKAGES = ("floorjax", "jax", "flax", "optax", "orbax-checkpoint", "numpy", "tensorflow-datasets")
+from floorjax.transforms.missing import with_random_blocks
 
 
 class Fold(NamedTuple):
     train: Sequence[str]
     dev: Sequence[str] = ()
+    thresholds: Mapping[Timing, Thresholds] | None = None  # for a refit with no dev: from out-of-fold scores
 
 
 def default_fold(config: RunConfig, data: Prepared) -> Fold:
@@ -74,16 +75,14 @@ def train_run(config: RunConfig, data: Prepared, out: Path, fold: Fold | None = 
         inherited=tuple(name for name in inherited if name not in fold.dev),
     )
     announce_devices()
-    with claimed(out, job.plain()):
-        if (out / files.RESULT).exists():
-            return Run(out)
-        model = _train(config, feed, fold, start, out, verbose)
-    run = Run(out)
-    run.model = model  # spares reading back what was just saved
-    return run
+    with claimed(out, job.plain()) if is_leader() else contextlib.nullcontext():
+        if not from_leader((out / files.RESULT).exists()):
+            _train(config, feed, fold, start, out, verbose)
+    from_leader(True)  # the others wait for the result
+    return Run(out)
 
 
-def _train(config: RunConfig, feed: Feed, fold: Fold, start: Run | None, out: Path, verbose: bool) -> Trained:
+def _train(config: RunConfig, feed: Feed, fold: Fold, start: Run | None, out: Path, verbose: bool) -> None:
     data, batching, spans = feed.data, config.batching, span_windows(feed.data, fold.train)
     if not len(spans):
         raise FloorjaxError(f"{data.folder}: the training recordings have no valid row")
@@ -93,9 +92,12 @@ def _train(config: RunConfig, feed: Feed, fold: Fold, start: Run | None, out: Pa
         return Trained(config.model, constants.frozen | learnt, constants.scalings)
 
     def batches(epoch: int, first_step: int) -> Iterator[Batch]:
-        windows = epoch_windows(spans, batching, config.seed, epoch)[first_step:]
+        windows = own_share(epoch_windows(spans, batching, config.seed, epoch)[first_step:])
         rows = batching.context_rows + batching.window_rows
-        return feed.batches(windows, rows, labels=True, people="tracks" in feed.streams)
+        read = feed.batches(windows, rows, labels=True, people="tracks" in feed.streams)
+        for step, batch in enumerate(read, first_step):
+            rng = np.random.default_rng([config.seed, epoch, step, jax.process_index()])
+            yield batch._replace(inputs=with_random_blocks(batch.inputs, constants.scalings, config.masking, rng))
 
     def validate(learnt: Params) -> dict[str, float]:
         if config.selection != "dev" or not fold.dev:
@@ -103,10 +105,13 @@ def _train(config: RunConfig, feed: Feed, fold: Fold, start: Run | None, out: Pa
         forecasts = dict(forecast(trained(learnt), feed, fold.dev))
         return _dev_metrics(config, _truth(data, tuple(fold.dev), "pre"), forecasts)
 
-    steps = steps_per_epoch(spans, batching)
-    task = Task(FloorLoss(config.model), config.loss.plain(), params, constants, batches, steps, validate)
+    loss = FloorLoss(config.model)
+    weights = config.loss.model_dump(include=loss.terms)
+    task = Task(loss, weights, params, constants, batches, steps_per_epoch(spans, batching), validate)
     fitted = fit(task, config.optimiser, config.seed, out, config.checkpoint_seconds, verbose)
-    model, thresholds = trained(fitted.params), {}
+    if not is_leader():
+        return
+    model, thresholds = trained(fitted.params), fold.thresholds or {}
     shutil.rmtree(out / files.MODEL, ignore_errors=True)  # left by a run that was killed just after saving it
     save_tree(out / files.MODEL, {"params": model.params, "scalings": model.scalings})
     if fold.dev:
@@ -118,11 +123,10 @@ def _train(config: RunConfig, feed: Feed, fold: Fold, start: Run | None, out: Pa
         parameters=count_params(model.params),
         trainable_parameters=count_params(fitted.params),
         thresholds=thresholds,
-        versions=_versions(),
+        versions=versions(),
         devices=tuple(device.device_kind for device in jax.devices()),
     )
     write_stored(out / files.RESULT, files.FORMAT, result.plain())
-    return model
 
 
 def _starting_point(config: RunConfig, feed: Feed, fold: Fold, start: Run | None) -> tuple[Params, Constants]:
@@ -158,8 +162,3 @@ def _dev_metrics(config: RunConfig, truth: Truth, forecasts: Mapping[str, Foreca
 def _truth(data: Prepared, names: tuple[str, ...], timing: Timing) -> Truth:
     """Every epoch, and every run of a study, is validated against the same events."""
     return Truth(data, names, timing)
-
-
-@functools.cache
-def _versions() -> dict[str, str]:
-    return {"python": platform.python_version(), **{name: importlib.metadata.version(name) for name in _PACKAGES}}

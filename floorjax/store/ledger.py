@@ -3,6 +3,7 @@
 import dataclasses
 import datetime
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from floorjax.base.errors import FloorjaxError, listed
@@ -40,23 +41,23 @@ def admit(
             "elsewhere need --exploratory, and are labelled so"
         )
     entry = {"looks": 1, "kind": "locked" if lock else "exploratory", "subject": str(subject), "lock": lock}
-    return Look(tuple(touched), lock, _append(data, {**entry, "recordings": touched}))
+    return Look(tuple(touched), lock, append_look(data.folder, {**entry, "recordings": touched}))
 
 
 def declare(data: Prepared, looks: int, reason: str) -> None:
     """Records looks that were made without floorjax."""
-    _append(data, {"looks": looks, "kind": "declared", "subject": reason, "lock": None, "recordings": []})
+    append_look(data.folder, {"looks": looks, "kind": "declared", "subject": reason, "lock": None, "recordings": []})
 
 
-def read_ledger(data: Prepared) -> list[dict[str, Any]]:
-    path = data.folder / LEDGER
+def read_ledger(folder: Path) -> list[dict[str, Any]]:
+    path = folder / LEDGER
     return read_stored(path, FORMAT)["entries"] if path.exists() else []
 
 
-def _append(data: Prepared, entry: dict[str, Any]) -> int:
+def append_look(folder: Path, entry: dict[str, Any]) -> int:
     """Returns how many looks came before."""
-    with exclusive(data.folder / f".{LEDGER}.writing", data.folder, wait=True):
-        entries = read_ledger(data)
+    with exclusive(folder / f".{LEDGER}.writing", folder, wait=True):
+        entries = read_ledger(folder)
         now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
-        write_stored(data.folder / LEDGER, FORMAT, {"entries": [*entries, {"time": now, **entry}]})
+        write_stored(folder / LEDGER, FORMAT, {"entries": [*entries, {"time": now, **entry}]})
     return sum(earlier["looks"] for earlier in entries)

@@ -1,9 +1,12 @@
-"""Orbax checkpoints of NumPy trees. They hold one replica, so they restore on any number of devices."""
+"""Orbax checkpoints of NumPy trees. They hold one replica, so they restore on any number of devices and hosts."""
 
+import errno
+import os
 import shutil
 from pathlib import Path
 from typing import Any
 
+import jax
 import orbax.checkpoint as ocp
 
 from floorjax.base.errors import FloorjaxError
@@ -11,17 +14,30 @@ from floorjax.base.errors import FloorjaxError
 _KEPT = 2
 
 
+def _checkpointer() -> ocp.Checkpointer:
+    """One that acts alone, without waiting for any other process."""
+    alone = ocp.options.MultiprocessingOptions(primary_host=jax.process_index(), active_processes={jax.process_index()})
+    return ocp.Checkpointer(ocp.PyTreeCheckpointHandler(multiprocessing_options=alone), multiprocessing_options=alone)
+
+
 def save_tree(folder: Path, tree: Any) -> None:
     """Orbax writes to a scratch folder and renames it, so `folder` is whole if it exists."""
-    with ocp.Checkpointer(ocp.PyTreeCheckpointHandler()) as checkpointer:
-        checkpointer.save(folder.absolute(), args=ocp.args.PyTreeSave(tree))
+    for left_by_a_kill in folder.parent.glob("*.orbax-checkpoint-tmp*"):
+        shutil.rmtree(left_by_a_kill)
+    try:
+        with _checkpointer() as checkpointer:
+            checkpointer.save(folder.absolute(), args=ocp.args.PyTreeSave(tree))
+    except Exception as error:  # Orbax and TensorStore raise many types, plain Exception among them
+        if os.strerror(errno.ENOSPC) in str(error):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder)) from error
+        raise FloorjaxError(f"{folder}: the checkpoint could not be written ({error!s:.300})") from error
 
 
 def restore_tree(folder: Path, like: Any) -> Any:
     try:
-        with ocp.Checkpointer(ocp.PyTreeCheckpointHandler()) as checkpointer:
+        with _checkpointer() as checkpointer:
             return checkpointer.restore(folder.absolute(), args=ocp.args.PyTreeRestore(like))
-    except Exception as error:  # Orbax and TensorStore raise many types, plain Exception among them
+    except Exception as error:
         raise FloorjaxError(f"{folder}: the checkpoint is missing or damaged ({error!s:.150})") from error
 
 

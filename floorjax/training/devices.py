@@ -1,7 +1,10 @@
 """Which devices training uses, and a stop if a GPU would sit idle unnoticed."""
 
+import ctypes
 import functools
+import importlib.metadata
 import os
+import platform
 from pathlib import Path
 
 import jax
@@ -10,11 +13,13 @@ from floorjax.base.errors import FloorjaxError
 from floorjax.base.progress import note
 
 DEVICE_FILES = Path("/dev")
+_PACKAGES = ("floorjax", "jax", "flax", "optax", "orbax-checkpoint", "numpy", "tensorflow-datasets")
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
 
-def check_devices(platform: str, device_files: Path = DEVICE_FILES) -> None:
+def check_devices(kind: str, device_files: Path = DEVICE_FILES) -> None:
     cpu_asked_for = jax.config.jax_platforms == "cpu" or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
-    if platform == "cpu" and not cpu_asked_for and any(device_files.glob("nvidia[0-9]*")):
+    if kind == "cpu" and not cpu_asked_for and any(device_files.glob("nvidia[0-9]*")):
         raise FloorjaxError(
             "an NVIDIA GPU is present, but JAX cannot use it; run `make install-gpu` (the `cuda` extra), "
             "or ask for the CPU with --cpu or JAX_PLATFORMS=cpu"
@@ -23,9 +28,23 @@ def check_devices(platform: str, device_files: Path = DEVICE_FILES) -> None:
 
 @functools.cache
 def announce_devices() -> None:
+    _keep_freed_memory()
     try:
         devices = jax.local_devices()
     except RuntimeError as error:
         raise FloorjaxError(f"JAX cannot start its devices ({error}); --cpu trains without them") from None
     check_devices(devices[0].platform)
-    note(f"devices: {len(devices)} x {devices[0].device_kind}")
+    process = f", in process {jax.process_index()} of {jax.process_count()}" if jax.process_count() > 1 else ""
+    note(f"devices: {len(devices)} x {devices[0].device_kind}{process}")
+
+
+@functools.cache
+def versions() -> dict[str, str]:
+    return {"python": platform.python_version(), **{name: importlib.metadata.version(name) for name in _PACKAGES}}
+
+
+def _keep_freed_memory() -> None:
+    """XLA allocates a step's temporaries anew at each call. By default glibc then page-faults them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in {_M_ARENA_MAX: 1, _M_MMAP_MAX: 0, _M_TRIM_THRESHOLD: 1 << 30}.items():
+            ctypes.CDLL(None).mallopt(option, value)

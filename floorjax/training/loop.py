@@ -5,7 +5,7 @@ import itertools
 import json
 import math
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,11 +17,14 @@ from floorjax.base.progress import note, progress
 from floorjax.training.checkpoints import restore_tree, save_step, saved_steps
 from floorjax.training.curves import write_curves
 from floorjax.training.devices import announce_devices
-from floorjax.training.optimiser import Optimiser
-from floorjax.training.step import Fixed, Loss, StepReport, TrainState, Tree, first_state, parallel_step, shard
+from floorjax.training.hosts import from_leader, is_leader
+from floorjax.training.optimiser import Optimiser, schedule_of
+from floorjax.training.step import Fixed, Loss, TrainState, Tree, first_state, parallel_steps, shard
 
 SCORE = "score"
-_STEPS_BETWEEN_CHECKS = 50  # the host waits for the devices only this often
+_CALLS_BETWEEN_CHECKS = 16  # the host waits for the devices only this often
+_STACK_BYTES = 2 << 20
+_MAX_STACKED_STEPS = 32
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,7 +33,8 @@ class Task:
     weights: Mapping[str, float]  # of the loss's terms
     params: Tree
     constants: Tree  # given to the loss and never trained: normalisation, frozen parameters
-    batches: Callable[[int, int], Iterable[Tree]]  # from the epoch and its first step; the same on every call
+    # This process's share, from the epoch and its first step. It must be the same on every call.
+    batches: Callable[[int, int], Iterable[Tree]]
     steps_per_epoch: int
     # Named metrics. The epoch with the highest SCORE is selected; with no defined score, the last.
     validate: Callable[[Tree], Mapping[str, float]] = lambda params: {}
@@ -73,45 +77,60 @@ def fit(
     """
     announce_devices()
     checkpoints, devices, per_epoch = folder / "checkpoints", jax.local_device_count(), task.steps_per_epoch
-    start, best, log = _resume(checkpoints, first_state(config, task.params))
-    budget = np.int32(config.epochs * per_epoch), np.int32(config.warmup_epochs * per_epoch)
-    weights = {name: np.float32(weight) for name, weight in task.weights.items()}
-    state, fixed = _replicate((start, Fixed(task.constants, weights, np.uint32(seed), *budget)), devices)
-    take_step, step, saved_at = parallel_step(task.loss, config), int(start.step), time.monotonic()
+    fresh = first_state(config, task.params)
+    start, best, log = _resume(checkpoints, fresh) if is_leader() else (fresh, fresh.params, _Log())
+    start, weights = from_leader(start), {name: np.float32(weight) for name, weight in task.weights.items()}
+    fixed = Fixed(task.constants, weights, np.uint32(seed), schedule_of(config, per_epoch))
+    state, fixed = _replicate((start, fixed), devices)
+    take_steps, step, saved_at = parallel_steps(task.loss, config), int(start.step), time.monotonic()
 
     def save_after(seconds: float) -> None:
         nonlocal saved_at
-        if time.monotonic() - saved_at >= seconds:
-            log_text = json.dumps(dataclasses.asdict(log))
-            save_step(checkpoints, step, {"state": _one_replica(state), "best": best, "log": log_text})
+        if is_leader() and time.monotonic() - saved_at >= seconds:
+            saved = {"state": _one_replica(state), "best": best, "log": json.dumps(dataclasses.asdict(log))}
+            _check_parameters(saved["state"].params, step, checkpoints)
+            save_step(checkpoints, step, saved)
             saved_at = time.monotonic()
 
-    for epoch in range(len(log.history), config.epochs):
-        done = step - epoch * per_epoch
-        batches = iter(progress(task.batches(epoch, done), f"epoch {epoch + 1}/{config.epochs}", per_epoch - done))
-        while step < (epoch + 1) * per_epoch:
-            reports = []
-            for batch in itertools.islice(batches, _STEPS_BETWEEN_CHECKS):
-                state, report = take_step(state, fixed, shard(batch, devices))
-                reports.append(report)
-            if not reports:
-                raise ValueError(f"epoch {epoch + 1} has fewer than {per_epoch} batches")
-            for report in _one_replica(reports):
-                step += 1
-                _account(report, log, step, checkpoints)
-            if step < (epoch + 1) * per_epoch:
-                save_after(checkpoint_seconds + 600)
+    for epoch in range(step // per_epoch, config.epochs):
+        left = (epoch + 1) * per_epoch - step
+        batches = progress(task.batches(epoch, per_epoch - left), f"epoch {epoch + 1}/{config.epochs}", left)
+        unchecked = []
+        for stack, count in _stacks(itertools.islice(batches, left), devices):
+            state, terms = take_steps(state, fixed, stack, np.full(devices, count, np.int32))
+            unchecked.append((terms, count))
+            left -= count
+            if not left or len(unchecked) == _CALLS_BETWEEN_CHECKS:
+                for terms, count in unchecked:
+                    _account(_one_replica(terms), count, log, step, checkpoints)
+                    step += count
+                unchecked.clear()
+                save_after(checkpoint_seconds + 600 if left else math.inf)
+        if left:
+            raise ValueError(f"epoch {epoch + 1} has fewer than {per_epoch} batches")
+        if not is_leader():
+            continue
         params = _one_replica(state.params)
-        if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(params)):
-            raise _diverged("a parameter", step, checkpoints)
+        _check_parameters(params, step, checkpoints)
         if log.close_epoch(step, task.validate(params)):
             best = params
         save_after(checkpoint_seconds)
         write_curves(folder, log.history)
         if verbose:
             note("  ".join(f"{name} {x:.6g}" for name, x in log.history[-1].items() if x is not None))
-    write_curves(folder, log.history)
+    if is_leader():
+        write_curves(folder, log.history)
     return Fitted(best, log.best_epoch, log.history)
+
+
+def _stacks(batches: Iterable[Tree], devices: int) -> Iterator[tuple[Tree, int]]:
+    """Small batches travel to the devices together. Yields each stack, and how many of its steps are real."""
+    rest = iter(batches)
+    for first in rest:
+        size = sum(leaf.nbytes for leaf in jax.tree.leaves(first))
+        steps = min(max(_STACK_BYTES // size, 1), _MAX_STACKED_STEPS)
+        together = [first, *itertools.islice(rest, steps - 1)]
+        yield shard(together, devices, steps), len(together)
 
 
 def _resume(checkpoints: Path, fresh: TrainState) -> tuple[TrainState, Tree, _Log]:
@@ -127,13 +146,18 @@ def _resume(checkpoints: Path, fresh: TrainState) -> tuple[TrainState, Tree, _Lo
     return fresh, fresh.params, _Log()
 
 
-def _account(report: StepReport, log: _Log, step: int, checkpoints: Path) -> None:
-    if broken := [name for name, term in report.terms.items() if not np.isfinite(term).all()]:
-        raise _diverged(f"the {listed(broken)} loss", step, checkpoints)
-    if not np.isfinite(report.gradient_norm):
-        raise _diverged("the gradient", step, checkpoints)
-    for name, term in report.terms.items():
-        log.sums[name] = (term.astype(float) + log.sums.get(name, 0)).tolist()
+def _account(terms: Mapping[str, np.ndarray], count: int, log: _Log, step: int, checkpoints: Path) -> None:
+    """`terms` holds the (sum, count) of each of the `count` steps after `step`."""
+    for offset in range(count):
+        if broken := [name for name, term in terms.items() if not math.isfinite(term[offset, 0])]:
+            raise _diverged(f"the {listed(broken)} loss", step + offset + 1, checkpoints)
+        for name, term in terms.items():
+            log.sums[name] = (term[offset].astype(float) + log.sums.get(name, 0)).tolist()
+
+
+def _check_parameters(params: Tree, step: int, checkpoints: Path) -> None:
+    if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(params)):
+        raise _diverged("a parameter", step, checkpoints)
 
 
 def _diverged(what: str, step: int, checkpoints: Path) -> FloorjaxError:

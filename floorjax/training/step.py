@@ -1,7 +1,7 @@
 """The one training step: a pure function under pmap."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from floorjax.training.optimiser import Optimiser, direction, learning_rate
+from floorjax.training.optimiser import Optimiser, Schedule, direction, learning_rate, without_schedule
 
 Tree = Any
 # (params, constants, batch, random key) to each term's (sum, count). It must be hashable: equal losses share one
@@ -31,15 +31,9 @@ class Fixed(NamedTuple):
     """What stays the same over a run, but may differ between runs that share a compiled step."""
 
     constants: Tree
-    weights: Mapping[str, Any]  # of the loss's terms
+    weights: Mapping[str, Any]  # one for each of the loss's terms
     seed: Any
-    total_steps: Any
-    warmup_steps: Any
-
-
-class StepReport(NamedTuple):
-    terms: Mapping[str, Any]  # each (sum, count), over all devices
-    gradient_norm: Any
+    schedule: Schedule
 
 
 def _transformation(config: Optimiser, params: Tree) -> optax.GradientTransformation:
@@ -52,10 +46,11 @@ def first_state(config: Optimiser, params: Tree) -> TrainState:
     return TrainState(np.zeros((), np.int32), params, jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), moments))
 
 
-def train_step(
-    loss: Loss, config: Optimiser, state: TrainState, fixed: Fixed, batch: Tree
-) -> tuple[TrainState, StepReport]:
-    """Descends sum_k weight_k * mean_k, each mean taken over all devices however unevenly its examples fall."""
+def train_step(loss: Loss, config: Optimiser, state: TrainState, fixed: Fixed, batch: Tree) -> tuple[TrainState, Tree]:
+    """Descends sum_k weight_k * mean_k, each mean taken over all devices however unevenly its examples fall.
+
+    Also returns each term's (sum, count).
+    """
     key = jax.random.fold_in(jax.random.fold_in(jax.random.key(fixed.seed), state.step), jax.lax.axis_index(AXIS))
 
     def this_devices_share(params: Tree) -> tuple[jax.Array, Mapping[str, jax.Array]]:
@@ -67,22 +62,45 @@ def train_step(
     gradients, terms = jax.grad(this_devices_share, has_aux=True)(state.params)
     gradients = jax.lax.psum(gradients, AXIS)
     updates, moments = _transformation(config, state.params).update(gradients, state.moments, state.params)
-    rate = learning_rate(config, state.step, fixed.total_steps, fixed.warmup_steps)
+    rate = learning_rate(fixed.schedule, state.step)
     params = jax.tree.map(lambda param, update: param - rate * update, state.params, updates)
-    return TrainState(state.step + 1, params, moments), StepReport(terms, optax.tree.norm(gradients))
+    return TrainState(state.step + 1, params, moments), terms
+
+
+def train_steps(
+    loss: Loss, config: Optimiser, state: TrainState, fixed: Fixed, batches: Tree, count: jax.Array
+) -> tuple[TrainState, Tree]:
+    """The first `count` of a stack of batches in one call, because launching a small step costs more than the step.
+
+    Also returns each term's (sum, count) by step.
+    """
+
+    def one(index: jax.Array, carried: tuple[TrainState, Tree]) -> tuple[TrainState, Tree]:
+        state, terms = train_step(loss, config, carried[0], fixed, jax.tree.map(lambda stack: stack[index], batches))
+        return state, {name: by_step.at[index].set(terms.get(name, 0)) for name, by_step in carried[1].items()}
+
+    blank = {name: jnp.zeros((len(jax.tree.leaves(batches)[0]), 2)) for name in fixed.weights}
+    return jax.lax.fori_loop(0, count, one, (state, blank))
+
+
+def parallel_steps(loss: Loss, config: Optimiser) -> Callable[[TrainState, Fixed, Tree, Any], tuple[TrainState, Tree]]:
+    return _compiled(loss, without_schedule(config))
 
 
 @functools.cache
-def parallel_step(loss: Loss, config: Optimiser) -> Callable[[TrainState, Fixed, Tree], tuple[TrainState, StepReport]]:
-    return jax.pmap(functools.partial(train_step, loss, config), AXIS, donate_argnums=0)
+def _compiled(loss: Loss, config: Optimiser) -> Callable[..., Any]:
+    return jax.pmap(functools.partial(train_steps, loss, config), AXIS, donate_argnums=0)
 
 
-def shard(batch: Tree, devices: int) -> Tree:
-    """(examples, ...) to (devices, examples / devices, ...), padded with zeros."""
+def shard(batches: Sequence[Tree], devices: int, steps: int) -> Tree:
+    """Batches of (examples, ...) to one of (devices, steps, examples / devices, ...), padded with zeros."""
 
-    def split(array: np.ndarray) -> np.ndarray:
-        if short := -len(array) % devices:
-            array = np.concatenate([array, np.zeros((short, *array.shape[1:]), array.dtype)])
-        return array.reshape(devices, -1, *array.shape[1:])
+    def stacked(*arrays: np.ndarray) -> np.ndarray:
+        examples, *row = arrays[0].shape
+        if steps == 1 and not examples % devices:
+            return arrays[0].reshape(devices, 1, -1, *row)
+        stack = np.zeros((steps, examples + -examples % devices, *row), arrays[0].dtype)
+        np.stack(arrays, out=stack[: len(arrays), :examples])
+        return stack.reshape(steps, devices, -1, *row).swapaxes(0, 1)
 
-    return jax.tree.map(split, batch)
+    return jax.tree.map(stacked, *batches)

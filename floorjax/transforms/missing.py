@@ -1,0 +1,41 @@
+"""Stretches of a floor model's inputs that go missing, in training or as a stress test. Both run on the host."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from floorjax.base.settings import Settings
+from floorjax.transforms.blocks import draw_blocks
+from floorjax.transforms.masked import Masked, Scaling
+
+Modality = Literal["audio", "vision", "tracks"]
+
+
+class Masking(Settings):
+    """Block masking in training. Each window, with some chance, loses one stretch of each modality that is read."""
+
+    chance: float = Field(0.0, ge=0, le=1)
+    max_share: float = Field(0.5, gt=0, le=1)  # the stretch's share of the window is uniform up to this
+    modalities: tuple[Modality, ...] = ("audio", "vision", "tracks")
+
+
+def dropped(stream: Masked, rows: np.ndarray, scaling: Scaling) -> Masked:
+    """Without the (batch, time) `rows`, which stay valid: people vanish, and other features become their training mean."""
+    if stream.mask.ndim > rows.ndim:
+        return Masked(stream.values, stream.mask & ~rows[..., None])
+    values = stream.values.copy()
+    values[rows] = scaling.centre
+    return Masked(values, stream.mask)
+
+
+def with_random_blocks(
+    inputs: Mapping[str, Masked], scalings: Mapping[str, Scaling], config: Masking, rng: np.random.Generator
+) -> dict[str, Masked]:
+    changed, valid = dict(inputs), inputs["state"].mask
+    for role in config.modalities if config.chance else ():
+        if role in inputs:
+            shares = rng.uniform(0, config.max_share, len(valid)) * (rng.random(len(valid)) < config.chance)
+            changed[role] = dropped(inputs[role], draw_blocks(rng, valid, shares), scalings[role])
+    return changed
