@@ -1,18 +1,27 @@
 """Reads a corpus into a prepared dataset, and prints its count tables.
 
     floorjax prepare --corpus=ami [--source=ZIP_OR_FOLDER] --out=DATA
+    floorjax prepare --corpus=easycom --source=ROOT --out=DATA [--features=DIR --context_ms=8000 --privileged=no]
+    floorjax prepare --corpus=ego4d --source=ANNOTATIONS --out=DATA
+    floorjax prepare --corpus=rttm --source=FILE_OR_FOLDER [--uem=FILE_OR_FOLDER] [--wearer=NAME] --out=DATA
+    floorjax prepare --corpus=egospeak --source=ROOT [--data_info=FILE] [--dataset=KEY] --out=DATA
     floorjax prepare --corpus=simulated --world=person --seed=0 --out=DATA
 
-Protocol settings (--protocol.bridge_below_ms=300) and simulator settings (--recordings=40) are flags too.
+Settings are flags too: the protocol's (--protocol.bridge_below_ms=300), the simulator's (--recordings=40) and
+EasyCom's (--first_frame=0, --inclusive_end=false, --strip_px=203). --features and --targets do what
+`floorjax features` does.
 """
 
 from floorjax.launch.command import Command
+from floorjax.launch.features import ImportFlags
 
 command = Command(__doc__, takes_overrides=True)
 CORPORA = ["ami", "easycom", "ego4d", "rttm", "egospeak", "simulated"]
 CORPUS = command.choice("corpus", None, CORPORA, "The layout of the source.", required=True)
 SOURCE = command.path("source", "The corpus's file or folder. AMI is downloaded without one.", required=False)
+SPLIT = command.text("split", "", "A split file, or easycom, easycom_fixed or easycom_publisher.")
 OUT = command.path("out", "A new folder for the prepared dataset.")
+IMPORT = ImportFlags(command, "features")
 
 
 @command.launcher
@@ -22,10 +31,15 @@ def main() -> None:
     from floorjax.report.counts import count_tables
     from floorjax.report.document import as_text, write_report
     from floorjax.runs.sources import PrepareOptions, prepare_source
+    from floorjax.store.prepared import Prepared
 
-    data = prepare_source(CORPUS.value, SOURCE.value, OUT.value, PrepareOptions().changed(command.overrides))
+    options = PrepareOptions(split=SPLIT.value).changed(command.overrides)
+    IMPORT.declaration()  # a mistake in these flags should not wait for the corpus to be read
+    prepare_source(CORPUS.value, SOURCE.value, OUT.value, options)
+    IMPORT.add_to(OUT.value)
+    data = Prepared(OUT.value)
     tables = count_tables(data, {split: data.names(split) for split in SPLITS if data.names(split)}, "pre")
-    print(as_text(tables), end="\n\n")
+    print(as_text(tables), *data_labels(data), sep="\n\n", end="\n\n")
     print(write_report(data.folder / "counts", f"Counts: {CORPUS.value}", data_labels(data), tables))
 
 

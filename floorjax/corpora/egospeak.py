@@ -17,10 +17,16 @@ from floorjax.timeline.recording import Recording, Utterance
 
 TARGETS = "target_perframe"
 INFO = "data_info.json"
+FEATURE_FOLDERS = {"vision": "rgb_kinetics_resnet50", "audio": "audio_wav2vec2"}  # by the stream that each becomes
 PEOPLE = ("wearer", "others")
 TARGETS_ALONE = (
     "Read from per-row targets alone: the others are one speaker, so resume and handover are not told apart; "
     "times lie on the 200 ms grid; and any cut in a recording is unmarked."
+)
+
+UNKNOWN_CAUSALITY = (
+    "EgoSpeak does not publish how its RGB and audio features were made, so a model that reads them may see past a "
+    "row's cutoff."
 )
 
 
@@ -36,7 +42,7 @@ class _Entry(TypedDict):
     test_session_set: list[str]
 
 
-def targets_folder(source: Path) -> Path:
+def _targets_folder(source: Path) -> Path:
     """`source` is that folder, a data_info.json, or a folder up to three levels above."""
     base = source.parent if source.is_file() else source
     found = [path for depth in range(3) for path in base.glob("*/" * depth + TARGETS)]
@@ -45,8 +51,15 @@ def targets_folder(source: Path) -> Path:
     return found[0] if found else base
 
 
+def feature_folders(source: Path) -> dict[str, Path]:
+    """EgoSpeak's own feature folders that lie beside the targets, by stream name."""
+    folder = _targets_folder(source).absolute()
+    beside = {name: folder.with_name(own) for name, own in FEATURE_FOLDERS.items() if folder.name == TARGETS}
+    return {name: path for name, path in beside.items() if path.is_dir()}
+
+
 def read_egospeak(source: Path, settings: EgoSpeak | None = None) -> Corpus:
-    settings, folder, tally = settings or EgoSpeak(), targets_folder(source), Tally()
+    settings, folder, tally = settings or EgoSpeak(), _targets_folder(source), Tally()
     if not (files := files_with_suffix(folder.glob("*"), ".npy")):
         raise FloorjaxError(f"{source}: holds neither a {TARGETS} folder nor .npy targets")
     recordings = [_recording(path, tally) for path in progress(files, "reading targets")]
@@ -57,7 +70,8 @@ def read_egospeak(source: Path, settings: EgoSpeak | None = None) -> Corpus:
         raise FloorjaxError(f"{source}: has no {INFO} in which to find {settings.dataset}; pass --data_info=FILE")
     split = _split(info, settings.dataset, {path.stem for path in files}) if info else None
     notes = [f"the split is from {info.name}"] if info else []
-    return Corpus("egospeak", recordings, [*notes, *tally.notes()], [TARGETS_ALONE], split)
+    caveats = [TARGETS_ALONE, UNKNOWN_CAUSALITY] if feature_folders(source) else [TARGETS_ALONE]
+    return Corpus("egospeak", recordings, [*notes, *tally.notes()], caveats, split)
 
 
 def _recording(path: Path, tally: Tally) -> Recording:

@@ -1,26 +1,27 @@
 """Person tracks from box geometry alone. A row reads the frames that start inside its bin, and the row before."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
 from floorjax.base.errors import FloorjaxError
+from floorjax.base.settings import validated
 from floorjax.features.stream import Block, StreamSpec
 from floorjax.timeline.clock import ROW_MS
-from floorjax.timeline.recording import Recording, View
+from floorjax.timeline.recording import View
 
 FEATURES = ("x", "y", "width", "height", "dx", "dy", "seen")
 _NOMINAL_IMAGE = (1920, 1080)  # where the size is unknown; the boxes' own extent would look ahead
 
 
-def geometry_stream(recordings: Sequence[Recording], name: str, boxes: str) -> tuple[StreamSpec, Iterator[Block]]:
-    """`boxes` is "faces" or "heads"."""
-    if all(getattr(recording, boxes) is None for recording in recordings):
+def geometry_stream(views: Callable[[], Iterable[View]], name: str, boxes: str) -> tuple[StreamSpec, Iterator[Block]]:
+    """`boxes` is "faces" or "heads". The views are gone through twice, so that they need not all be in memory."""
+    if all(getattr(view.recording, boxes) is None for view in views()):
         raise FloorjaxError(f"its corpus has no boxes of {boxes}")
-    slots = max(1, *(len(recording.participants) - 1 for recording in recordings))
-    shape = (slots, len(FEATURES))
-    spec = StreamSpec(name=name, kind="tracks", shape=shape, privileged=False, per_view=True, origin={"boxes": boxes})
-    return spec, (box_geometry(view, getattr(each, boxes), slots) for each in recordings for view in each.views)
+    slots = max(1, *(len(view.others) for view in views()))
+    fields = {"kind": "tracks", "shape": (slots, len(FEATURES)), "privileged": False, "per_view": True}
+    spec = validated(StreamSpec, {"name": name, **fields, "origin": {"boxes": boxes}}, "the stream")
+    return spec, (box_geometry(view, getattr(view.recording, boxes), slots) for view in views())
 
 
 def box_geometry(view: View, boxes: np.ndarray | None, slots: int) -> Block:

@@ -5,17 +5,20 @@ from pathlib import Path
 
 from floorjax.base.download import cached_download
 from floorjax.base.errors import FloorjaxError
+from floorjax.base.progress import note
 from floorjax.base.settings import Settings
 from floorjax.corpora import ami
 from floorjax.corpora.corpus import Corpus
 from floorjax.corpora.easycom import EasyCom, read_easycom
 from floorjax.corpora.ego4d import read_ego4d
-from floorjax.corpora.egospeak import EgoSpeak, read_egospeak
+from floorjax.corpora.egospeak import EgoSpeak, feature_folders, read_egospeak
 from floorjax.corpora.rttm import read_rttm
 from floorjax.corpora.simulator import MAX_PEOPLE, Simulation, simulate
+from floorjax.features.imported import Declaration
 from floorjax.features.simulated import simulated_streams
 from floorjax.protocol.settings import Protocol
 from floorjax.protocol.splits import named_split, read_split, with_dev
+from floorjax.runs.imports import import_features
 from floorjax.runs.prepare import prepare
 from floorjax.store.prepared import Prepared
 
@@ -57,7 +60,11 @@ def prepare_source(corpus: str, source: Path | None, out: Path, options: Prepare
     read = _read(corpus, source, options)
     if not read.recordings:
         raise FloorjaxError(f"{source}: holds no usable recording" + "".join(f"; {line}" for line in read.notes))
-    return prepare(read, out, split or _usual_split(read), options.protocol)
+    data = prepare(read, out, split or _usual_split(read), options.protocol)
+    for name, folder in (feature_folders(source) if corpus == "egospeak" else {}).items():
+        declared = Declaration(name=name, privileged=False, context_ms=0, origin=folder.name)
+        note(import_features(data, folder, declared).title)
+    return data
 
 
 def _read(corpus: str, source: Path, options: PrepareOptions) -> Corpus:

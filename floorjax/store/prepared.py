@@ -14,12 +14,15 @@ from floorjax.protocol.settings import Protocol
 from floorjax.protocol.splits import SPLITS
 from floorjax.protocol.targets import dense_targets
 from floorjax.store.timelines import read_timeline
+from floorjax.timeline.activity import read_activity
 from floorjax.timeline.recording import Recording, View
 
 FORMAT = 1
 MANIFEST = "manifest.json"
 TIMELINES = "timelines"
 STREAMS = "streams"
+OWN_TARGETS = "targets"
+OWN_TARGETS_NOTE = "targets.json"
 
 
 class Entry(Settings):
@@ -46,12 +49,22 @@ class Manifest(Settings):
     media_folder: str | None
 
 
+class OwnTargets(Settings):
+    digest: str
+    caveat: str
+
+
 class Prepared:
     def __init__(self, folder: Path) -> None:
         if not (folder / MANIFEST).is_file():
             raise FloorjaxError(f"{folder}: not a prepared dataset (it has no {MANIFEST}); run `floorjax prepare`")
         self.folder = folder
         self.manifest = validated(Manifest, read_stored(folder / MANIFEST, FORMAT), folder / MANIFEST)
+        self.own_targets = None  # their digest, if the user's dense targets replace ours
+        if (path := folder / OWN_TARGETS / OWN_TARGETS_NOTE).is_file():
+            own = validated(OwnTargets, read_stored(path, FORMAT), path)
+            self.own_targets = own.digest
+            self.manifest = self.manifest.model_copy(update={"caveats": (*self.manifest.caveats, own.caveat)})
         self.protocol = self.manifest.protocol
         self.entries = {entry.name: entry for entry in self.manifest.recordings}
         self.recording = functools.lru_cache(maxsize=32)(self._read_recording)
@@ -61,8 +74,9 @@ class Prepared:
 
     @property
     def fingerprint(self) -> str:
-        """Changes with the timelines, the splits or the protocol settings, but not when a stream is added."""
-        return hash_value(self.manifest.model_dump(mode="json", exclude={"notes", "media_folder"}))[:16]
+        """Changes with the timelines, splits, protocol settings or targets, but not when a stream is added."""
+        manifest = self.manifest.model_dump(mode="json", exclude={"notes", "media_folder"})
+        return hash_value([manifest, self.own_targets] if self.own_targets else manifest)[:16]
 
     @property
     def simulated(self) -> bool:
@@ -86,4 +100,9 @@ class Prepared:
 
     def targets(self, view: View) -> np.ndarray:
         """The (rows, 3) dense targets that training and scoring both use."""
-        return dense_targets(view, self.protocol)
+        if not self.own_targets or not view.recording.rows:
+            return dense_targets(view, self.protocol)
+        path = self.folder / OWN_TARGETS / f"{view.name}.npy"
+        if len(flags := read_activity(path).flags) != view.recording.rows:
+            raise FloorjaxError(f"{path}: damaged: it has {len(flags)} rows, not {view.recording.rows}")
+        return flags
