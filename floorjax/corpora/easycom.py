@@ -103,7 +103,8 @@ class _Reader:
     def recording(self, name: str) -> Recording:
         stems = self._stems(name)
         spans: list[tuple[int, int]] = []
-        minutes, media, utterances = [], [], []
+        utterances: list[Utterance] = []
+        minutes, media = [], []
         for index, (number, stem) in enumerate(stems.items()):
             paths = {kind: Path(kind, name, stem + suffix) for kind, suffix in _SUFFIXES.items()}
             start = index * FILE_MS

@@ -164,7 +164,9 @@ def _row_shape(sources: Sequence[_Source], kind: str, declared: tuple[int, ...] 
         return shape if len(shape) > 1 else _OMNI_SHAPE if (kind, shape) == ("layers", (8192,)) else (1, *shape)
 
     saved = [source.file.values for source in sources]
-    usual = collections.Counter(natural(values.shape[1:]) for values in saved).most_common(1)[0][0]
+    shapes = [natural(values.shape[1:]) for values in saved]
+    sizes, exact = collections.Counter(map(math.prod, shapes)), collections.Counter(shapes)
+    usual = max(exact, key=lambda shape: (sizes[math.prod(shape)], shape[0] > 1, exact[shape]))
     shape = natural(declared) if declared else usual
     for values in saved:
         if natural(values.shape[1:]) != shape and values.shape[1:] != (math.prod(shape),):

@@ -3,11 +3,11 @@
 import contextlib
 import dataclasses
 import math
-import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from tokenize import TokenError
 from typing import IO
 
 import numpy as np
@@ -15,7 +15,7 @@ import numpy as np
 from floorjax.base.errors import FloorjaxError, blaming
 
 MAX_WHOLE_BYTES = 512 << 20
-_DAMAGE = (ValueError, EOFError, SyntaxError, tokenize.TokenError, zipfile.BadZipFile, zlib.error, RuntimeError)
+_DAMAGE = (ValueError, EOFError, OSError, RuntimeError, SyntaxError, TokenError, zipfile.BadZipFile, zlib.error)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -19,7 +19,7 @@ from floorjax.timeline.clock import ROW_MS
 from floorjax.timeline.recording import View
 
 FORMAT = 1
-STRETCH_MS = 30_000
+STRETCH_MS = 10_000
 MAX_DRAWN = 200
 
 Disagreement = tuple[str, str, str, int, str]  # view, timing, family, anchor and what differs
@@ -65,10 +65,10 @@ def audit(data: Prepared, names: Sequence[str], out: Path, seed: int = 0, sample
         parts += timeline_sheet([checked[index] for index in sorted(drawn)])
     report = write_report(out, "Event audit", data_labels(data), parts)
     if disagreements:
-        where, timing, family, anchor, difference = disagreements[0]
+        where, when, family, anchor, difference = disagreements[0]
         raise FloorjaxError(
             f"{report}: the event audit found {len(disagreements)} disagreements; the first is {where}'s {family} "
-            f"anchor at {anchor} ms ({timing}-boundary): {difference}"
+            f"anchor at {anchor} ms ({when}-boundary): {difference}"
         )
     return len(checked)
 

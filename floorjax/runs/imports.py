@@ -19,6 +19,8 @@ def import_features(data: Prepared, folder: Path, declared: Declaration, valid: 
     """Returns what became of the rows: a line for each recording that lost any, and the total."""
     recordings = map(data.recording, progress(data.entries, "checking files"))
     imported = ImportedStream(recordings, folder, declared, valid)
+    for _ in progress(imported.blocks(), "checking values, blocks"):  # a refusal then comes before any write
+        pass
     add_stream(data, imported.spec, imported.blocks())
     total = Placement("total", *map(sum, zip(*(each[1:] for each in imported.placements), strict=True)))
     rows: list[list[Cell]] = [[*each] for each in imported.placements if not each.rows == each.in_file == each.usable]

@@ -87,9 +87,9 @@ def _split_notes(split: Mapping[str, str], recordings: list[Recording]) -> list[
             notes.append(f"{len(absent)} {name} recordings of the split are absent: {listed(absent)}")
     if unused := sorted(present - set(split)):
         notes.append(f"{len(unused)} recordings are in no split: {listed(unused)}")
-    splits_of = collections.defaultdict(set)
+    splits_of: dict[str, set[str]] = collections.defaultdict(set)
     for each in recordings:
-        splits_of[each.group] |= {split.get(each.name)} & set(SPLITS)
+        splits_of[each.group] |= {split.get(each.name, UNUSED)} & set(SPLITS)
     if shared := [group for group, its in splits_of.items() if len(its) > 1]:
         notes.append(f"{len(shared)} groups (videos or meeting series) are in more than one split: {listed(shared)}")
     return notes

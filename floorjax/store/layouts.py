@@ -32,15 +32,30 @@ def open_predictions(folder: Path, layout: str = "floorjax") -> Forecasts:
 
 
 def _native(folder: Path, view: str, rows: int) -> Forecast:
-    if (path := _saved_path(folder, view)).is_file():
-        shape = read_array(path).shape
-        for layout, length in (("miniroad", rows - HORIZONS), ("lstr", rows)):
-            if shape == (length, *_ROW_SHAPES[layout]):
-                raise FloorjaxError(
-                    f"{path}: has shape {shape}, not {(rows, HORIZONS, len(CLASSES))}; "
-                    f"if {layout} saved it, pass --layout={layout}"
-                )
-    return read_forecast(folder, view, rows)
+    path, own_shape = _saved_path(folder, view), (rows, HORIZONS, len(CLASSES))
+    shape = read_array(path).shape if path.is_file() else own_shape
+    lookalikes = {"lstr": shape[1:] == _ROW_SHAPES["lstr"], "miniroad": shape == (rows - HORIZONS, *own_shape[1:])}
+    for layout, looks_like in lookalikes.items():
+        if looks_like:
+            advice = f"if {layout} saved it, pass --layout={layout}"
+            raise FloorjaxError(f"{path}: has shape {shape}, not {own_shape}; {advice}")
+    if shape == own_shape or shape[1:] != own_shape[1:]:
+        return read_forecast(folder, view, rows)
+    _check_covered(path, "floorjax", shape[0], rows)
+
+    def fitted(array: np.ndarray) -> np.ndarray:
+        return np.pad(array[:rows], [(0, max(0, rows - len(array))), *[(0, 0)] * (array.ndim - 1)])
+
+    dense, valid, incidence = read_forecast(folder, view, shape[0])
+    families = {family: fitted(own) for family, own in incidence.items()}
+    return Forecast(None if dense is None else fitted(dense), fitted(valid), families)
+
+
+def _check_covered(path: Path, layout: str, covered: int, rows: int) -> None:
+    with blaming(f"{path}, read in the {layout} layout"):
+        check_length(covered, rows)
+    if covered != rows:
+        note(f"{path}: made for {covered} rows, not {rows}; the end is {'trimmed' if covered > rows else 'masked'}")
 
 
 def _saved_path(folder: Path, view: str) -> Path:
@@ -55,11 +70,7 @@ def _foreign(folder: Path, layout: str, view: str, rows: int) -> Forecast:
             f"{path}: holds {saved.dtype} of shape {saved.shape}, but the {layout} layout has rows of "
             f"{_ROW_SHAPES[layout]} numbers"
         )
-    covered = len(saved) + (min(HORIZONS, rows) if layout == "miniroad" else 0)
-    with blaming(f"{path}, read in the {layout} layout"):
-        check_length(covered, rows)
-    if covered != rows:
-        note(f"{path}: made for {covered} rows, not {rows}; the end is {'trimmed' if covered > rows else 'masked'}")
+    _check_covered(path, layout, len(saved) + (min(HORIZONS, rows) if layout == "miniroad" else 0), rows)
     usable = _saved_validity(folder / VALID / path.name, len(saved))
     if layout == "lstr":
         saved = saved.transpose(0, 2, 1)

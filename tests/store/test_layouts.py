@@ -64,8 +64,11 @@ def test_saved_validity_moves_with_its_predictions(tmp_path):
     assert np.argwhere(~valid[39:100]).tolist() == [[65 - 39, 4]]
 
 
-def test_our_own_layout_is_read_as_it_is(tmp_path):
-    np.testing.assert_array_equal(opened(tmp_path, truth(), "floorjax").dense, truth())
+@pytest.mark.parametrize("saved", [ROWS - 2, ROWS, ROWS + 2])
+def test_our_own_layout_is_read_as_it_is_up_to_a_ragged_end(tmp_path, saved):
+    forecast = opened(tmp_path, truth(saved), "floorjax")
+    assert forecast.valid.all(axis=1).tolist() == [row < saved for row in range(ROWS)]
+    np.testing.assert_array_equal(forecast.dense[:saved], truth()[:saved])
 
 
 @pytest.mark.parametrize(
@@ -73,6 +76,8 @@ def test_our_own_layout_is_read_as_it_is(tmp_path):
     [
         (truth()[:-10], "floorjax", "--layout=miniroad"),
         (as_lstr_saves(truth()), "floorjax", "--layout=lstr"),
+        (truth()[:-5], "floorjax", "covers 115 rows"),
+        (truth()[..., 0], "floorjax", "shape"),
         (truth(), "lstr", r"rows of \(3, 10\)"),
         (truth(), "miniroad", "covers 130 rows"),
         (truth()[:50], "miniroad", "2.50 rows a second"),
