@@ -1,0 +1,166 @@
+"""One call to an OpenAI-compatible chat endpoint, and what to do about each way in which it can fail."""
+
+import asyncio
+import contextlib
+import enum
+import os
+from typing import Any, Literal, NamedTuple
+
+import httpx
+import pydantic
+from pydantic import Field
+
+from floorjax.base.errors import FloorjaxError
+from floorjax.base.settings import Settings
+
+DEEPSEEK_HOST = "api.deepseek.com"
+LOCAL = "localhost"
+MAX_REPLY_BYTES = 1 << 20
+_THINKING_OFF: dict[str, dict[str, Any]] = {
+    "deepseek": {"thinking": {"type": "disabled"}},
+    "template": {"chat_template_kwargs": {"enable_thinking": False}},
+    "none": {},
+}
+
+
+class Endpoint(Settings):
+    url: pydantic.HttpUrl = pydantic.HttpUrl(f"https://{DEEPSEEK_HOST}")
+    model: str = "deepseek-flash"
+    sceptical_model: str | None = None  # by default, the same model
+    key_variable: str | None = None  # by default DEEPSEEK_API_KEY for DeepSeek, else FLOORJAX_API_KEY
+    prompts: str = "v1"
+    thinking_off: Literal["deepseek", "template", "none"] = "deepseek"  # how the server is told
+    json_schema: bool = False
+    max_tokens: int = Field(400, ge=16, le=8192)
+    concurrency: int = Field(16, ge=1, le=500)
+    attempts: int = Field(6, ge=1, le=20)
+    backoff_s: float = Field(1.0, ge=0, le=60)
+    deadline_s: float = Field(660, gt=0)  # DeepSeek itself hangs up after ten minutes in its queue
+
+    @property
+    def host(self) -> str:
+        return LOCAL if self.url.host in ("127.0.0.1", "[::1]") else str(self.url.host)
+
+    def key(self) -> str:
+        """DeepSeek's key goes to DeepSeek alone, unless it is named, and no key crosses a network unencrypted."""
+        variable = self.key_variable or ("DEEPSEEK_API_KEY" if self.host == DEEPSEEK_HOST else "FLOORJAX_API_KEY")
+        key = os.environ.get(variable, "").strip()
+        if not key and (self.key_variable or self.host == DEEPSEEK_HOST):
+            raise FloorjaxError(f"set {variable} to your key for {self.host}, or pre-label offline with --rules")
+        if not key.isascii() or not key.isprintable():
+            raise FloorjaxError(f"{variable} holds characters that no key has")
+        if key and self.url.scheme != "https" and self.host != LOCAL:
+            raise FloorjaxError(f"{self.host}: the key in {variable} would travel unencrypted; use https or a tunnel")
+        return key
+
+    def body(self, model: str, messages: list[dict[str, str]], schema: dict[str, Any] | None) -> dict[str, Any]:
+        form = {"type": "json_schema", "json_schema": {"name": "label", "schema": schema}}
+        return {
+            "model": model,
+            "messages": messages,
+            "temperature": 0,
+            "max_tokens": self.max_tokens,
+            "response_format": form if schema else {"type": "json_object"},
+            **_THINKING_OFF[self.thinking_off],
+        }
+
+
+class Result(enum.StrEnum):
+    LABEL = "label"
+    INVALID = "invalid"  # an answer that was paid for and cannot be used: ask again, a few times
+    BUSY = "busy"  # the service's trouble: wait, and ask again
+    REFUSED = "refused"  # this request would fail again
+    FATAL = "fatal"  # so would every request
+
+
+class Reply(NamedTuple):
+    result: Result
+    content: str  # the answer, or what went wrong
+    model: str | None = None
+    fingerprint: str | None = None
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    retry_after_s: float = 0
+
+
+class _Message(pydantic.BaseModel):
+    content: str | None = None
+    reasoning_content: str | None = None
+
+
+class _Choice(pydantic.BaseModel):
+    message: _Message
+    finish_reason: str | None = None
+
+
+class _Usage(pydantic.BaseModel):
+    prompt_tokens: int = Field(0, ge=0, lt=1 << 31)
+    completion_tokens: int = Field(0, ge=0, lt=1 << 31)
+
+
+class _Completion(pydantic.BaseModel):
+    choices: list[_Choice] = Field(min_length=1)
+    model: str | None = None
+    system_fingerprint: str | None = None
+    usage: _Usage | None = None
+
+
+class Chat:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint, self._key = endpoint, endpoint.key()
+        self._url = str(endpoint.url).rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
+        self.client = httpx.AsyncClient(
+            headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
+            timeout=httpx.Timeout(None, connect=30),
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=endpoint.concurrency),
+            trust_env=endpoint.host != LOCAL,  # what is meant for this machine must not go to a proxy
+        )
+
+    async def ask(self, body: dict[str, Any]) -> Reply:
+        """A reply with the result LABEL ended normally; its content has still to be validated."""
+        content = b""
+        try:
+            # A queued request gets blank lines, so only a deadline on the whole call can end it.
+            async with (
+                asyncio.timeout(self.endpoint.deadline_s),
+                self.client.stream("POST", self._url, json=body) as got,
+            ):
+                async for chunk in got.aiter_bytes():
+                    if len(content := (content + chunk).lstrip()) > MAX_REPLY_BYTES:
+                        return Reply(Result.REFUSED, f"the reply is over {MAX_REPLY_BYTES >> 20} MiB")
+        except TimeoutError:
+            return Reply(Result.BUSY, f"no reply within {self.endpoint.deadline_s:g} s")
+        except httpx.HTTPError as error:
+            return Reply(Result.BUSY, f"{type(error).__name__}: {error}")
+        if got.is_success:
+            return _completion(content)
+        text = content.decode(errors="replace")  # it is stored, and some services quote a bad key in it
+        return _http_error(got, text.replace(self._key, "[key]") if self._key else text)
+
+
+def _http_error(response: httpx.Response, text: str) -> Reply:
+    status = response.status_code
+    cause = f"HTTP {status}: {' '.join(text.split()):.200}"
+    if status in (408, 429) or status >= 500:
+        wait = 0.0
+        with contextlib.suppress(ValueError):
+            wait = float(int(response.headers.get("Retry-After", "")))
+        return Reply(Result.BUSY, cause, retry_after_s=wait)
+    return Reply(Result.REFUSED if status in (400, 413, 422) else Result.FATAL, cause)
+
+
+def _completion(content: bytes) -> Reply:
+    try:
+        completion = _Completion.model_validate_json(content)
+    except pydantic.ValidationError:
+        return Reply(Result.BUSY, "the reply is not a chat completion" if content else "the reply is blank")
+    choice, usage = completion.choices[0], completion.usage or _Usage()
+    if (choice.message.reasoning_content or "").strip():
+        result, text = Result.FATAL, "the model is thinking, which voids temperature 0; set --thinking_off to suit it"
+    elif choice.finish_reason != "stop":
+        busy = choice.finish_reason in ("insufficient_system_resource", "aborted")
+        result, text = Result.BUSY if busy else Result.INVALID, f"the reply ended with {choice.finish_reason!s:.40}"
+    else:
+        result, text = Result.LABEL, choice.message.content or ""
+    served = completion.model, completion.system_fingerprint
+    return Reply(result, text, *served, usage.prompt_tokens, usage.completion_tokens)

@@ -1,0 +1,94 @@
+"""The append-only log of what people decided. An undo is one more entry, so logs merge as sets."""
+
+import collections
+import json
+import uuid
+from typing import Any, NamedTuple
+
+from floorjax.annotation import frozen
+from floorjax.annotation.store import Store, timestamp
+from floorjax.annotation.vocabulary import Label, checked_label
+from floorjax.base.errors import FloorjaxError, blaming, listed
+from floorjax.base.writing import csv_text
+
+REVIEW, DISPUTES, BLIND, STRETCHES = "review", "disputes", "blind", "stretches"
+
+
+class Decision(NamedTuple):
+    id: str
+    time: str
+    reviewer: str
+    mode: str
+    recording: str
+    subject: str  # an item's ID or a stretch's
+    undoes: str | None
+    body: dict[str, Any]
+
+    @property
+    def label(self) -> Label:
+        return Label(self.body["subtype"], self.body["choice"])
+
+
+class Log:
+    """The log in memory. `refresh` reads what any process has appended since."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.entries: list[Decision] = []
+        self.by_subject: dict[str, list[Decision]] = collections.defaultdict(list)
+        self.undone: set[str] = set()
+        self._read_to = 0
+        self.refresh()
+
+    def refresh(self) -> list[Decision]:
+        rows = self.store.query("SELECT * FROM decisions WHERE seq > ? ORDER BY seq", self._read_to)
+        fresh = [Decision._make((*row[1:-1], json.loads(row[-1]))) for row in rows]
+        self._read_to = rows[-1][0] if rows else self._read_to
+        self.entries += fresh
+        for entry in fresh:
+            if entry.undoes:
+                self.undone.add(entry.undoes)
+            else:
+                self.by_subject[entry.subject].append(entry)
+        return fresh
+
+    def standing(self, subject: str | None, mode: str) -> dict[str, Decision]:
+        """Each reviewer's latest decision that was not undone."""
+        entries = sorted(self.by_subject.get(subject or "", ()), key=lambda entry: (entry.time, entry.id))
+        return {entry.reviewer: entry for entry in entries if entry.mode == mode and entry.id not in self.undone}
+
+    def csv(self) -> str:
+        entries = sorted(self.entries, key=lambda entry: (entry.time, entry.id))
+        return csv_text(Decision._fields, ((*entry[:-1], json.dumps(entry.body)) for entry in entries))
+
+    def append(
+        self, reviewer: str, mode: str, recording: str, subject: str, body: dict[str, Any], undoes: str | None = None
+    ) -> None:
+        time = timestamp(after=max((entry.time for entry in self.by_subject.get(subject, ())), default=None))
+        _insert(self.store, Decision(uuid.uuid4().hex, time, reviewer, mode, recording, subject, undoes, body))
+
+
+def merge(store: Store, other: Store) -> int:
+    """Adds the other store's decisions, all or none, and returns how many were new."""
+    if frozen.read_protocol(store) != frozen.read_protocol(other):
+        raise FloorjaxError(f"{other.folder}: is not under the same frozen protocol as {store.folder}")
+    entries, ours, theirs = Log(other).entries, store.digests, other.digests
+    if foreign := sorted(
+        {entry.recording for entry in entries if ours.get(entry.recording) != theirs[entry.recording]}
+    ):
+        raise FloorjaxError(f"{other.folder}: has decisions on {listed(foreign)}, not mined alike in {store.folder}")
+    with store.transaction():
+        known = {entry.id for entry in Log(store).entries}
+        fresh = [entry for entry in entries if entry.id not in known]
+        for entry in fresh:
+            if entry.mode != STRETCHES and not entry.undoes:
+                with blaming(f"{other.folder}: {entry.subject}"):
+                    if not (item := store.item(entry.subject)):
+                        raise FloorjaxError(f"is not an item of {store.folder}; mine both with the same settings")
+                    checked_label(item, *entry.label, may_disagree=True)
+            _insert(store, entry)
+    return len(fresh)
+
+
+def _insert(store: Store, entry: Decision) -> None:
+    store.query("INSERT INTO decisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", *entry[:-1], json.dumps(entry.body))

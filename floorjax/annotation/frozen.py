@@ -1,0 +1,84 @@
+"""The annotation protocol: mining settings, vocabulary, prompts and model IDs, fixed on training recordings."""
+
+from pathlib import Path
+from typing import Any
+
+from floorjax.annotation.items import Mining
+from floorjax.annotation.store import Store, timestamp
+from floorjax.annotation.vocabulary import vocabulary
+from floorjax.base.errors import FloorjaxError, listed
+from floorjax.base.hashing import hash_value
+from floorjax.base.reading import read_stored
+from floorjax.base.settings import differences, validated
+from floorjax.base.writing import write_stored
+
+FORMAT = 1
+PROTOCOL = "protocol.json"
+LABELLERS = ("rules", "model", "imported")
+
+
+def freeze(store: Store) -> str:
+    """Returns the protocol's digest. A frozen protocol is never replaced."""
+    if not read_protocol(store):
+        store.recordings(["train"])
+        if held_out := [name for name in _labelled(store) if store.splits[name] != "train"]:
+            raise FloorjaxError(
+                f"{store.folder}: {listed(held_out)} have labels but are not training recordings, so the protocol may "
+                "have been fitted to them; freeze a store in which only --split=train is labelled"
+            )
+        parts = {
+            "mining": store.settings.plain(),
+            "vocabulary": hash_value(vocabulary()),
+            **{labeller: store.get(labeller) for labeller in LABELLERS},
+            "served_models": store.query("SELECT DISTINCT model, fingerprint FROM calls WHERE outcome = 'label'"),
+            "developed_on": _labelled(store),
+            "time": timestamp(),
+        }
+        write_stored(store.folder / PROTOCOL, FORMAT, {**parts, "digest": hash_value(parts)[:16]})
+    return read_protocol(store)["digest"]
+
+
+def read_protocol(store: Store) -> dict[str, Any]:
+    """Empty if the store is not frozen."""
+    return _verified(store.folder / PROTOCOL) if (store.folder / PROTOCOL).exists() else {}
+
+
+def adopt(store: Store, path: Path) -> None:
+    """Puts a store under a protocol that was frozen in another."""
+    protocol = _verified(path)
+    if protocol != read_protocol(store):
+        if read_protocol(store) or _labelled(store):
+            raise FloorjaxError(f"{store.folder}: already has a protocol or labels; choose a new store for {path}")
+        write_stored(store.folder / PROTOCOL, FORMAT, protocol)
+
+
+def mining_settings(store: Store) -> Mining:
+    protocol = read_protocol(store)
+    return validated(Mining, protocol["mining"], store.folder / PROTOCOL) if protocol else store.settings
+
+
+def require(store: Store, part: str, description: dict[str, Any]) -> None:
+    """Refuses mining settings or a pre-labeller that a frozen protocol does not have."""
+    if not (protocol := read_protocol(store)):
+        return
+    if protocol[part] is None:
+        raise FloorjaxError(f"{store.folder}: its frozen protocol has no {part} pre-labels")
+    if changes := differences(protocol[part], description):
+        raise FloorjaxError(f"{store.folder}: its protocol is frozen ({listed(changes, 3)})")
+
+
+def _verified(path: Path) -> dict[str, Any]:
+    protocol = read_stored(path, FORMAT)
+    if hash_value({key: part for key, part in protocol.items() if key != "digest"})[:16] != protocol.get("digest"):
+        raise FloorjaxError(f"{path}: is not a protocol as `floorjax annotate freeze` wrote it")
+    if protocol["vocabulary"] != hash_value(vocabulary()):
+        raise FloorjaxError(f"{path}: was frozen with another vocabulary than this floorjax has")
+    return protocol
+
+
+def _labelled(store: Store) -> list[str]:
+    rows = store.query(
+        "SELECT recording FROM items WHERE id IN (SELECT item FROM prelabels UNION SELECT item FROM calls) "
+        "UNION SELECT recording FROM decisions ORDER BY 1"
+    )
+    return [name for (name,) in rows]

@@ -1,0 +1,81 @@
+// Who speaks when, drawn as one lane a participant.
+
+const LEFT = 92, RIGHT = 14, TOP = 16, LANE = 30, BAR = 22, AXIS = 18;
+const svg = document.getElementById("timeline");
+
+function shape(parent, tag, attributes, text) {
+  const made = document.createElementNS(svg.namespaceURI, tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  made.textContent = text ?? "";
+  return parent.appendChild(made);
+}
+
+// Lines that touch are drawn as one bar. Words are kept only from lines that start in view.
+function runsOf(lines, first) {
+  const runs = [], latest = new Map();
+  for (const line of lines) {
+    const run = latest.get(line.speaker), text = line.start < first ? "…" : line.text;
+    if (run && line.start <= run.end) {
+      Object.assign(run, {end: Math.max(run.end, line.end), text: `${run.text} ${text}`});
+    } else {
+      runs.push({...line, text});
+      latest.set(line.speaker, runs.at(-1));
+    }
+  }
+  return runs;
+}
+
+// Returns a function that puts the cursor at a time, or hides it.
+export function drawTimeline(screen, choice, {choose, seek}) {
+  const [first, last] = screen.window;
+  const width = svg.clientWidth - LEFT - RIGHT, bottom = TOP + screen.lanes.length * LANE;
+  const x = time => LEFT + (Math.min(Math.max(time, first), last) - first) / (last - first) * width;
+  const y = speaker => TOP + screen.lanes.indexOf(speaker) * LANE + (LANE - BAR) / 2;
+  const rule = (time, style) => shape(svg, "line", {x1: x(time), x2: x(time), y1: TOP - 3, y2: bottom, class: style});
+  svg.replaceChildren();
+  svg.setAttribute("height", bottom + AXIS);
+  svg.onclick = ({clientX}) => seek(first + (clientX - svg.getBoundingClientRect().x - LEFT) / width * (last - first));
+
+  for (const speaker of screen.lanes) {
+    const wearer = speaker === screen.wearer;
+    shape(svg, "rect", {x: LEFT, y: y(speaker), width, height: BAR, class: "track"});
+    const name = wearer ? `${speaker.slice(0, 4)} (wearer)` : speaker.slice(0, 11);
+    shape(svg, "text", {x: 0, y: y(speaker) + 15, class: wearer ? "lane wearer" : "lane"}, name);
+  }
+  const step = last - first > 16000 ? 2000 : 1000;
+  const firstTick = Math.ceil((first - screen.time_ms) / step) * step;
+  for (let offset = firstTick; screen.time_ms + offset <= last; offset += step) {
+    rule(screen.time_ms + offset, "grid");
+    const place = {x: x(screen.time_ms + offset), y: bottom + 14, "text-anchor": "middle"};
+    shape(svg, "text", place, offset ? `${offset > 0 ? "+" : "−"}${Math.abs(offset) / 1000}` : "0 s");
+  }
+  for (const line of runsOf(screen.lines, first)) {
+    const box = {x: x(line.start), y: y(line.speaker), width: Math.max(1, x(line.end) - x(line.start)), height: BAR};
+    shape(svg, "rect", {...box, class: line.speaker === screen.wearer ? "wearer" : "", rx: 2});
+    const room = Math.floor((box.width - 6) / 6), cut = line.text.length > room;
+    const words = cut ? (room > 3 ? `${line.text.slice(0, room - 2)}…` : "") : line.text;
+    shape(shape(svg, "svg", box), "text", {x: 4, y: 15, class: "said"}, words);
+  }
+  if (screen.stretch) {
+    for (const [start, end] of [[first, screen.stretch[0]], [screen.stretch[1], last]]) {
+      shape(svg, "rect", {x: x(start), y: TOP, width: x(end) - x(start), height: bottom - TOP, class: "outside"});
+    }
+    for (const [time, name] of screen.marks) {
+      rule(time, "mark");
+      const key = screen.labels.find(label => label.subtype === name).key;
+      shape(svg, "text", {x: x(time), y: 10, "text-anchor": "middle", class: "marked"}, key);
+    }
+  } else {
+    rule(screen.time_ms, "anchor");
+    for (const option of screen.options.filter(each => screen.lanes.includes(each.speaker))) {
+      const style = option.id === choice ? "option selected" : "option";
+      const dot = shape(svg, "circle", {cx: x(option.time_ms), cy: y(option.speaker), r: 5.5, class: style});
+      dot.onclick = event => { event.stopPropagation(); choose(option.id); };
+    }
+  }
+  const cursor = rule(first, "cursor");
+  return time => {
+    cursor.setAttribute("visibility", time === null ? "hidden" : "visible");
+    for (const end of ["x1", "x2"]) cursor.setAttribute(end, x(time ?? first));
+  };
+}

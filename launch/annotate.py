@@ -1,0 +1,269 @@
+"""Builds a layer of floor events that people have confirmed. It changes no dataset, and no model reads it.
+
+    floorjax annotate mine     --data=DATA --store=STORE
+    floorjax annotate prelabel --store=STORE [--dry_run | --rules]
+    floorjax annotate import   --store=STORE --file=FILE.jsonl --map=MAP.json
+    floorjax annotate review   --store=STORE --reviewer=NAME [--mode=blind|stretches|disputes]
+    floorjax annotate merge    --store=STORE --others=STORE,...
+    floorjax annotate log      --store=STORE --out=FILE.csv
+    floorjax annotate freeze   --store=STORE
+    floorjax annotate report   --store=STORE --out=DIR
+    floorjax annotate export   --store=STORE --out=FILE.jsonl
+    floorjax annotate figure   --data=DATA --events=FILE.jsonl --runs=RUN,RUN --out=DIR
+
+floorjax annotate ACTION --help lists an action's flags.
+"""
+
+import getpass
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from floorjax.base.errors import FloorjaxError, listed
+from floorjax.launch.command import Command, dispatch
+from floorjax.launch.shared import ScoringFlags, show
+
+if TYPE_CHECKING:
+    from floorjax.annotation.store import Selection
+
+_STORE = "The annotation store, a folder."
+_SPLIT = "train, dev, test, all, or names of recordings."
+_OVERWRITE = "Replace a file that has other content."
+
+
+def _selection(command: Command) -> Callable[[], "Selection"]:
+    split = command.names("split", "all", _SPLIT)
+    kinds = command.names("kinds", None, "Only these kinds of item, such as wearer_entry,int_yield.")
+    sample = command.number("sample", None, "Only a fixed random sample of this many.", lowest=1)
+
+    def chosen() -> "Selection":
+        from floorjax.annotation.store import Selection
+
+        return Selection(tuple(split.value), tuple(kinds.value or Selection.kinds), sample.value)
+
+    return chosen
+
+
+def _mine(command: Command) -> Callable[[], None]:
+    """Finds candidate events. Run again, it adds what is missing. Settings are flags: --look_back_ms=2000."""
+    data, folder = command.path("data", "A prepared dataset."), command.path("store", _STORE)
+    split, command.takes_overrides = command.names("split", "all", _SPLIT), True
+    protocol = command.path("protocol", "The protocol.json of a frozen store, to work under here too.", required=False)
+
+    def run() -> None:
+        from floorjax.annotation.items import Mining
+        from floorjax.annotation.mining import mine
+        from floorjax.annotation.store import open_store
+        from floorjax.report.document import Table, as_text
+        from floorjax.store.prepared import Prepared
+
+        prepared = Prepared(data.value)
+        names = prepared.select(split.value)
+        Mining().changed(command.overrides)  # a misspelt flag leaves no store behind
+        with open_store(folder.value, mining=True) as store:
+            mine(store, prepared, names, command.overrides, protocol.value)
+            counts = store.query("SELECT kind, count(*) FROM items GROUP BY kind ORDER BY kind DESC")
+            print(as_text([Table("items", f"Items in {len(store.splits)} recordings", ["kind", "items"], counts)]))
+
+    return run
+
+
+def _prelabel(command: Command) -> Callable[[], None]:
+    """Suggests labels, by two passes of a model or by rules. Run again, it asks only for what is missing.
+
+    The default is DeepSeek, with the key in DEEPSEEK_API_KEY; it is sent the items' transcripts. Another
+    OpenAI-compatible server: --url=http://localhost:8080/v1 --model=NAME, with any key in FLOORJAX_API_KEY.
+    More: --sceptical_model, --key_variable, --prompts, --thinking_off=deepseek|template|none, --json_schema,
+    --max_tokens, --concurrency, --attempts, --backoff_s, --deadline_s.
+    """
+    folder, selection, command.takes_overrides = command.path("store", _STORE), _selection(command), True
+    rules = command.switch("rules", "Use the offline rules, not a model.")
+    dry_run = command.switch("dry_run", "Only estimate the calls and tokens.")
+    retry_failed = command.switch("retry_failed", "Pay again for items whose replies were invalid three times.")
+
+    def run() -> None:
+        from floorjax.annotation.chat import Endpoint
+        from floorjax.annotation.prelabel import Prelabeller
+        from floorjax.annotation.rules import prelabel_by_rules
+        from floorjax.annotation.store import open_store
+
+        endpoint = Endpoint().changed(command.overrides)
+        if rules.value and (command.overrides or dry_run.value):
+            raise FloorjaxError("--rules calls no model, so it takes neither --dry_run nor a model's settings")
+        with open_store(folder.value, alone=not dry_run.value) as store:
+            ids = list(store.select(selection()))
+            if rules.value:
+                prelabel_by_rules(store, ids)
+                print(f"{len(ids):,} items have rule-based suggestions.")
+                return
+            labeller = Prelabeller(store, endpoint, retry_failed.value)
+            tally = labeller.estimate(ids) if dry_run.value else labeller.run(ids)
+        tokens = f"{tally.prompt_tokens:,} prompt and {tally.completion_tokens:,} reply tokens"
+        print(f"{tally.labelled:,} of {len(ids):,} items have suggestions from {labeller.source}.")
+        print(f"{'Still to send, about' if dry_run.value else 'This run'}: {tally.calls:,} calls, {tokens}.")
+        if trouble := tally.trouble:
+            raise FloorjaxError(trouble)
+
+    return run
+
+
+def _import(command: Command) -> Callable[[], None]:
+    """Adds pre-labels made elsewhere. They are suggestions, whoever made them."""
+    folder, source = command.path("store", _STORE), command.path("file", "One JSON object a line.")
+    field_map = command.path("map", "A JSON field map, if the rows do not use floorjax's names.", required=False)
+
+    def run() -> None:
+        from floorjax.annotation.importing import Unmatched, import_prelabels
+        from floorjax.annotation.store import open_store
+        from floorjax.base.writing import csv_text, write_text
+
+        with open_store(folder.value, alone=True) as store:
+            matched, unmatched = import_prelabels(store, source.value, field_map.value)
+            listing = folder.value / "unmatched" / f"{source.value.name}.csv"
+            write_text(listing, csv_text(Unmatched._fields, unmatched))
+        print(f"{matched:,} items got a pre-label; {len(unmatched):,} rows are unmatched.")
+        if unmatched:
+            print(*(f"line {row.line}: {row.cause}" for row in unmatched[:10]), listing, sep="\n")
+
+    return run
+
+
+def _review(command: Command) -> Callable[[], None]:
+    """Serves the review app on this machine alone. From another: ssh -L 8750:127.0.0.1:8750 HOST."""
+    folder, selection = command.path("store", _STORE), _selection(command)
+    reviewer = command.text("reviewer", None, "The name in the log. By default, your login name.")
+    modes = ["review", "disputes", "blind", "stretches"]
+    mode = command.choice("mode", modes[0], modes, "Review, settle disputes, label blind, or mark random stretches.")
+    port = command.number("port", 8750, "The port on 127.0.0.1; 0 takes any free one.")
+    media = command.path("media", "The media folder, if it is not where it was at prepare.", required=False)
+
+    def run() -> None:
+        from floorjax.annotation.desk import Desk
+        from floorjax.annotation.server import serve
+        from floorjax.annotation.store import open_store
+
+        with open_store(folder.value) as store:
+            desk = Desk(store, getpass.getuser() if reviewer.value is None else reviewer.value, mode.value, selection())
+            intro = f"{desk.name}: {len(desk.queue):,} in the queue. Ctrl+C stops."
+            serve(desk, media.value, port.value, lambda at: print(f"{intro}\nhttp://127.0.0.1:{at}/", flush=True))
+
+    return run
+
+
+def _merge(command: Command) -> Callable[[], None]:
+    """Adds the decisions that reviewers made in their own stores."""
+    folder, others = command.path("store", _STORE), command.names("others", None, "Their stores.", required=True)
+
+    def run() -> None:
+        from floorjax.annotation.decisions import merge
+        from floorjax.annotation.store import open_store
+
+        with open_store(folder.value, alone=True) as store:
+            for path in others.value:
+                with open_store(Path(path).expanduser()) as other:
+                    print(f"{path}: {merge(store, other):,} new log entries")
+
+    return run
+
+
+def _log(command: Command) -> Callable[[], None]:
+    """Writes every entry of the decision log as CSV."""
+    folder, out = command.path("store", _STORE), command.path("out", "The CSV file to write.")
+    overwrite = command.switch("overwrite", _OVERWRITE)
+
+    def run() -> None:
+        from floorjax.annotation.decisions import Log
+        from floorjax.annotation.store import open_store
+        from floorjax.base.writing import write_user_file
+
+        with open_store(folder.value) as store:
+            write_user_file(out.value, Log(store).csv(), overwrite.value)
+        print(out.value)
+
+    return run
+
+
+def _freeze(command: Command) -> Callable[[], None]:
+    """Fixes the mining settings, prompts and model IDs. Only training recordings may have labels so far."""
+    folder = command.path("store", _STORE)
+
+    def run() -> None:
+        from floorjax.annotation.frozen import PROTOCOL, freeze
+        from floorjax.annotation.store import open_store
+
+        with open_store(folder.value, alone=True) as store:
+            print(f"Annotation protocol {freeze(store)} is frozen.\n{folder.value / PROTOCOL}")
+
+    return run
+
+
+def _report(command: Command) -> Callable[[], None]:
+    """Writes the workload and audit tables as HTML, CSV and LaTeX."""
+    folder, selection = command.path("store", _STORE), _selection(command)
+    out = command.path("out", "The folder for the report.")
+    data = command.path("data", "The dataset, to score suggestions against its backchannel labels.", required=False)
+
+    def run() -> None:
+        from floorjax.annotation.store import open_store
+        from floorjax.annotation.tables import write_audit
+        from floorjax.store.prepared import Prepared
+
+        with open_store(folder.value) as store:
+            tables, labels = write_audit(store, selection(), data.value and Prepared(data.value), out.value)
+        show([table for table in tables if table.name in ("workload", "backchannels")], labels, out.value)
+
+    return run
+
+
+def _export(command: Command) -> Callable[[], None]:
+    """Writes one JSON object an item, for `floorjax evaluate --events` and for other tools."""
+    folder, selection = command.path("store", _STORE), _selection(command)
+    out, overwrite = command.path("out", "The JSONL file to write."), command.switch("overwrite", _OVERWRITE)
+    only_confirmed = command.switch("confirmed", "Only the items that people confirmed.")
+
+    def run() -> None:
+        from floorjax.annotation.outcomes import export
+        from floorjax.annotation.store import open_store
+
+        with open_store(folder.value) as store:
+            written, confirmed = export(store, selection(), out.value, only_confirmed.value, overwrite.value)
+        print(f"{written:,} items, {confirmed:,} of them human-confirmed.\n{out.value}")
+
+    return run
+
+
+def _figure(command: Command) -> Callable[[], None]:
+    """Draws two runs' forecasts on cases picked by subtype and seed.
+
+    The defaults: --entry=response --handover=other_to_other --takeover=competitive --overlap=failed_takeover
+    --failure=speaker_continues --seed=0.
+    """
+    scoring, events, command.takes_overrides = ScoringFlags(command), command.path("events", "An export."), True
+    runs = command.names("runs", "", "Finished runs.")
+    predictions = command.names("predictions", "", "Folders of saved predictions.")
+    suggested = command.switch("suggested", "Use unconfirmed suggestions as labels. The figure says so.")
+
+    def run() -> None:
+        from floorjax.annotation.cases import Panels
+        from floorjax.annotation.confirmed import Confirmed
+        from floorjax.annotation.figure import write_figure
+
+        if len(folders := [*runs.value, *predictions.value]) != 2:
+            raise FloorjaxError(f"give two folders in --runs and --predictions together (got {listed(folders)})")
+        panels, (data, names) = Panels().changed(command.overrides), scoring.recordings()
+        confirmed = Confirmed(events.value, data, names, suggested.value)
+        subjects = [scoring.subject(Path(each).expanduser(), data, names, each in runs.value) for each in folders]
+        timing, out, exploratory = scoring.timing.value, scoring.out.value, scoring.exploratory.value
+        table, labels = write_figure(confirmed, subjects, data, names, timing, panels, out, exploratory)
+        show([table], labels, out)
+
+    return run
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    actions = _mine, _prelabel, _import, _review, _merge, _log, _freeze, _report, _export, _figure
+    dispatch("annotate", __doc__, actions, arguments)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,74 @@
+import socket
+
+import pytest
+
+from floorjax.annotation.server import create_app
+from floorjax.timeline.recording import MediaFile
+from tests.annotation.support import PAUSE, annotate, confirmed_labels, desk_at, dinner, prepared
+from tests.helpers import refusal
+
+DECISION = {"desk": "ann in review mode", "subject": PAUSE, "seen": None, "subtype": "not_a_turn"}
+
+
+@pytest.fixture
+def client(store):
+    """Flask's test client calls the app in this process, and opens no socket."""
+    with desk_at(store) as desk:
+        yield create_app(desk).test_client()
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1:8750", "localhost:50123", "[::1]:9", "localhost"])
+def test_any_local_port_will_do(client, store, host):
+    headers = {"Host": host, "Origin": f"http://{host}", "Sec-Fetch-Site": "same-origin"}
+    assert client.post("/api/decide", json=DECISION, headers=headers).json["done"] == 1
+    assert PAUSE in confirmed_labels(store)
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "site.invalid:8750"},
+        {"Host": "localhost.site.invalid", "Origin": "http://localhost.site.invalid"},
+        {"Origin": "http://site.invalid"},
+        {"Origin": "http://localhost:8888"},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "cross-site"},
+        {"Sec-Fetch-Site": "same-site", "Sec-Fetch-Dest": "document"},
+    ],
+)
+def test_other_sites_can_neither_read_nor_write(client, store, headers):
+    assert client.get("/api/at/0", headers=headers).status_code == 403
+    assert client.post("/api/decide", json=DECISION, headers=headers).status_code == 403
+    assert not confirmed_labels(store)
+
+
+def test_bad_requests_change_nothing(client, store):
+    assert client.post("/api/decide", data=DECISION).status_code == 415
+    assert "subject" in client.post("/api/decide", json={"desk": "x"}).json["error"]
+    assert client.get("/store.py").status_code == client.get("/media/dinner/0").status_code == 404
+    assert not confirmed_labels(store)
+    with client.get("/") as page:
+        assert "frame-ancestors 'none'" in page.headers["Content-Security-Policy"]
+
+
+def test_only_the_recording_s_own_media_is_served(tmp_path):
+    folder = tmp_path / "media"
+    folder.mkdir()
+    for path in (folder / "a.wav", folder / "lunch.mp4", folder / "lunch.txt", tmp_path / "outside.wav"):
+        path.write_bytes(b"0123456789")
+    files = [("a.wav", 0, 10_000), ("absent.wav", 10_000, 15_000), ("../outside.wav", 15_000, 20_000)]
+    talks = dinner(media=tuple(MediaFile("audio", *file) for file in files)), dinner("lunch")
+    annotate("mine", tmp_path / "store", data=prepared(tmp_path / "data", *talks).folder)
+    with desk_at(tmp_path / "store") as desk:
+        client = create_app(desk, folder).test_client()
+        assert client.get("/api/at/0").json["media"] == {"audio": [{"index": 0, "start": 0, "end": 10_000}]}
+        assert list(client.get("/api/at/10").json["media"]) == ["video"]
+        with client.get("/media/dinner/0", headers={"Range": "bytes=2-4"}) as part:
+            assert part.data == b"234"
+        assert client.get("/media/dinner/1").status_code == client.get("/media/lunch/1").status_code == 404
+
+
+def test_a_port_in_use_is_named(store):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert f"port {port}" in refusal("annotate", "review", store=store, reviewer="ann", port=port)
