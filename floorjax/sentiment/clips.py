@@ -1,0 +1,99 @@
+"""Clips of text, audio and vision on one axis of positions."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from floorjax.transforms.masked import Masked, Scaling, normalise, robust_scaling
+
+MODALITIES = ("text", "audio", "vision")
+POLARITIES = ("negative", "neutral", "positive")
+MAX_INTENSITY = 3
+VIDEO_SEPARATOR = "$_$"
+_CLIPS_AT_ONCE = 64
+_LINEAR_WITHIN = 5  # spreads from the median
+
+
+@dataclasses.dataclass(frozen=True)
+class Clips:
+    ids: np.ndarray  # (clips,) text
+    streams: Mapping[str, Masked]  # by modality: (clips, positions, width), and which positions are observed
+    lengths: np.ndarray  # (clips,): positions from here on are padding
+    labels: np.ndarray  # (clips,) intensities, NaN while they are unread
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def widths(self) -> dict[str, int]:
+        return {name: self.streams[name].values.shape[2] for name in MODALITIES}
+
+    @property
+    def observed(self) -> np.ndarray:
+        """(clips, positions, modalities)"""
+        return np.stack([self.streams[name].mask for name in MODALITIES], axis=-1)
+
+    @property
+    def inside(self) -> np.ndarray:
+        """(clips, positions): false on padding."""
+        return np.arange(self.streams["text"].mask.shape[1]) < self.lengths[:, None]
+
+    @property
+    def videos(self) -> np.ndarray:
+        """An ID that names no source video counts as a video of its own."""
+        return np.array([name.partition(VIDEO_SEPARATOR)[0] for name in self.ids])
+
+    @property
+    def spoken(self) -> tuple[np.ndarray, np.ndarray]:
+        """The first position with audio or vision, and how many there are up to the last: no [CLS], no [SEP]."""
+        present = self.streams["audio"].mask | self.streams["vision"].mask
+        first = present.argmax(axis=1)
+        return first, np.where(present.any(axis=1), extent(present) - first, self.lengths)
+
+    def take(self, chosen: np.ndarray) -> "Clips":
+        streams = jax.tree.map(lambda array: array[chosen], dict(self.streams))
+        return Clips(self.ids[chosen], streams, self.lengths[chosen], self.labels[chosen])
+
+    def with_streams(self, streams: Mapping[str, Masked]) -> "Clips":
+        return dataclasses.replace(self, streams={**self.streams, **streams})
+
+
+def joined(parts: Sequence[Clips]) -> Clips:
+    fields = [(part.ids, dict(part.streams), part.lengths, part.labels) for part in parts]
+    return Clips(*jax.tree.map(lambda *arrays: np.concatenate(arrays), *fields))
+
+
+def extent(mask: np.ndarray) -> np.ndarray:
+    """One past the last true position of each row, or 0."""
+    return (mask * np.arange(1, mask.shape[1] + 1, dtype=np.int32)).max(axis=1)
+
+
+def polarity(intensity: np.ndarray) -> np.ndarray:
+    """An index into POLARITIES. Exactly 0 is neutral."""
+    return np.sign(intensity).astype(np.int32) + 1
+
+
+def fit_scalings(clips: Clips) -> dict[str, Scaling]:
+    return {name: robust_scaling(values[mask]) for name, (values, mask) in clips.streams.items()}
+
+
+def standardised(clips: Clips, scalings: Mapping[str, Scaling]) -> Clips:
+    """What the models read. It is computed once for all epochs, and bfloat16 halves what each step must move."""
+    streams = {}
+    for name, (values, mask) in clips.streams.items():
+        scaled = np.empty(values.shape, jnp.bfloat16)
+        for first in range(0, len(clips), _CLIPS_AT_ONCE):
+            chunk = slice(first, first + _CLIPS_AT_ONCE)
+            scaled[chunk] = _standardise(values[chunk], mask[chunk], scalings[name])
+        streams[name] = Masked(scaled, mask)
+    return clips.with_streams(streams)
+
+
+@jax.jit
+def _standardise(values: jax.Array, mask: jax.Array, scaling: Scaling) -> jax.Array:
+    """Acoustic features have outliers thousands of spreads out, so the tails are made logarithmic."""
+    scaled = normalise(Masked(values, mask[..., None] & jnp.isfinite(values)), scaling).values
+    return (_LINEAR_WITHIN * jnp.arcsinh(scaled.clip(-1e6, 1e6) / _LINEAR_WITHIN)).astype(jnp.bfloat16)

@@ -1,0 +1,97 @@
+"""What a frozen study may do: refit on train plus validation, predict new clips, and be scored on the test split."""
+
+import os
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from floorjax.base.errors import FloorjaxError, listed
+from floorjax.base.locks import claimed
+from floorjax.base.writing import csv_text
+from floorjax.report.document import Part, write_report
+from floorjax.report.summary import write_summary
+from floorjax.sentiment import report
+from floorjax.sentiment.audit import audit, read_splits
+from floorjax.sentiment.chosen import MANIFEST, Chosen, save_model, write_manifest
+from floorjax.sentiment.clips import POLARITIES, fit_scalings, joined, standardised
+from floorjax.sentiment.conditions import all_conditions, shifted
+from floorjax.sentiment.files import FeatureFile
+from floorjax.sentiment.model import train
+from floorjax.sentiment.scores import Scores
+from floorjax.store.ledger import append_look
+from floorjax.store.lock import write_lock
+
+
+def refit(study: Chosen, aligned: Path, out: Path) -> Chosen:
+    """The selected model and seed, trained anew up to the selected epoch. It involves no choice, so it is locked."""
+    lock, picked = study.lock(), study.manifest
+    if study.job.study_lock:
+        raise FloorjaxError(f"{study.folder}: is a refit already; name the study")
+    file = _own_file(study, aligned)
+    with claimed(out, study.job.changed({"kind": "sentiment refit", "study_lock": lock}).plain()):
+        if not (out / MANIFEST).exists():
+            clips = joined([file.clips(split, labelled=True) for split in ("train", "valid") if split in file.splits])
+            scalings = fit_scalings(clips)
+            clips = standardised(clips, scalings)
+            config = study.job.config.changed({"stop_after": picked.epoch})
+            fitted = train(config, picked.model, picked.seed, clips, out, valid=None)
+            save_model(out, fitted.params, scalings)
+            write_manifest(out, picked.model, picked.seed, fitted.epoch, picked.parameters, clips)
+        refitted = Chosen(out)
+        write_lock(out, refitted.locked_parts)
+    return refitted
+
+
+def predictions_csv(chosen: Chosen, aligned: Path, split: str | None) -> str:
+    """No label is read. By default it takes the file's only split, or else its test split."""
+    chosen.lock()
+    file = FeatureFile(aligned)
+    clips = file.clips(split or (next(iter(file.splits)) if len(file.splits) == 1 else "test"), labelled=False)
+    (found,) = chosen.outputs(clips, [shifted(clips, 0)], aligned)
+    chances = np.asarray(jax.nn.softmax(found[:, :-1]))
+    rows = [
+        [name, POLARITIES[chance.argmax()], *(round(float(x), 6) for x in (intensity, *chance))]
+        for name, intensity, chance in zip(clips.ids.tolist(), found[:, -1], chances, strict=True)
+    ]
+    return csv_text(["id", "polarity", "intensity", *(f"p_{name}" for name in POLARITIES)], rows)
+
+
+def score_test(chosen: Chosen, aligned: Path, out: Path) -> tuple[list[Part], list[str]]:
+    """The only place that reads test labels."""
+    lock, config, picked = chosen.lock(), chosen.job.config, chosen.manifest
+    file = _own_file(chosen, aligned)
+    if "test" not in file.splits:
+        raise FloorjaxError(f"{aligned}: has no test split (it has {listed(file.splits)})")
+    found = audit(read_splits(file))
+    with claimed(out, {"kind": "a sentiment test", "lock": lock}):
+        clips = file.clips("test", labelled=True)
+        entry = {"looks": 1, "kind": "locked", "subject": str(chosen.folder), "lock": lock, "recordings": []}
+        earlier = append_look(_ledger_folder(file), entry)
+        conditions = all_conditions(clips, config.stress)
+        by_condition = chosen.outputs(clips, conditions.values(), aligned)
+        scores = {picked.model: Scores([by_condition], list(conditions), clips, config)}
+        trained_on = "train plus validation" if chosen.job.study_lock else "train"
+        labels = [
+            *found.warnings(),
+            f"Test scores of {picked.model}, seed {picked.seed}, fitted on {trained_on}, under lock {lock[:12]}.",
+            f"Earlier looks at this file's test labels: {earlier}.",
+        ]
+        summary = {"split": "test", "labels": labels, "lock": lock, "earlier_looks": earlier}
+        write_summary(out, summary | {"models": {name: one.summary() for name, one in scores.items()}})
+        parts = [report.headline(scores), *report.details(scores, config.stress), found.table()]
+        write_report(out, "Sentiment on the test split", labels, parts)
+    return parts[:1], labels
+
+
+def _ledger_folder(file: FeatureFile) -> Path:
+    """By the file's digest, so that looks from every study of it count, wherever it lies and even if read-only."""
+    state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
+    return state / "floorjax" / "sentiment" / file.digest
+
+
+def _own_file(chosen: Chosen, path: Path) -> FeatureFile:
+    file = FeatureFile(path)
+    if file.digest != chosen.job.aligned:
+        raise FloorjaxError(f"{path}: is not the file that {chosen.folder} was made from (its SHA-256 differs)")
+    return file

@@ -1,0 +1,103 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.test_util import check_grads
+
+from floorjax.base.errors import FloorjaxError
+from floorjax.models.config import ModelConfig
+from floorjax.sentiment.clips import MODALITIES, Clips, polarity
+from floorjax.sentiment.conditions import corruptions, shifted
+from floorjax.sentiment.config import Network, Stress
+from floorjax.sentiment.model import Batch, JointLoss, outputs
+from floorjax.sentiment.network import initial_params, project
+from floorjax.transforms.masked import Masked
+
+WIDTHS = (8, 6, 5)
+LENGTHS = np.array([12, 9, 7, 1, 0], np.int32)
+
+
+@pytest.fixture(scope="module", params=["concat", "gate", "attention"])
+def judge(request):
+    params = initial_params(request.param, Network(), WIDTHS, np.uint32(0))
+
+    def judged(clips, condition=None):
+        return outputs(request.param, Network(), params, clips, [condition or shifted(clips, 0)])[0]
+
+    return judged
+
+
+@pytest.fixture
+def clips():
+    """The second clip has no text, the third no audio or vision, and the last nothing at all."""
+    rng = np.random.default_rng(0)
+    masks = (rng.random((3, 5, 12)) < 0.8) & (np.arange(12) < LENGTHS[:, None])
+    masks[0, 1] = masks[1:, 2] = False
+    values = (rng.normal(size=(5, 12, width)).astype(jnp.bfloat16) for width in WIDTHS)
+    streams = dict(zip(MODALITIES, map(Masked, values, masks), strict=True))
+    return Clips(np.array(list("abcde")), streams, LENGTHS, np.float32([-2, 0, 1, 3, 1]))
+
+
+def filled(clips, value, where):
+    return clips.with_streams(
+        {
+            name: Masked(np.where(where[..., index, None], value, values).astype(values.dtype), mask)
+            for index, (name, (values, mask)) in enumerate(clips.streams.items())
+        }
+    )
+
+
+def test_values_under_a_mask_cannot_change_an_output(judge, clips):
+    condition = corruptions(clips, Stress())["all 30%"]
+    for value in (np.nan, np.inf, 1e4):
+        np.testing.assert_array_equal(judge(filled(clips, value, ~clips.observed)), judge(clips))
+        np.testing.assert_array_equal(
+            judge(filled(clips, value, condition.dropped), condition), judge(clips, condition)
+        )
+    for modality in np.eye(3, dtype=bool):
+        assert (judge(filled(clips, 3, clips.observed & modality))[0] != judge(clips)[0]).all()
+
+
+def test_missing_modalities_and_a_batch_of_one_give_the_same_finite_outputs(judge, clips):
+    together = judge(clips)
+    assert np.isfinite(together).all()
+    for index in range(len(clips)):
+        np.testing.assert_allclose(judge(clips.take(np.array([index])))[0], together[index], atol=1e-6)
+
+
+def test_padding_changes_nothing(judge, clips):
+    short = clips.take(np.arange(1, 5))
+    cut = short.with_streams(jax.tree.map(lambda array: array[:, :9], dict(short.streams)))
+    np.testing.assert_allclose(judge(cut), judge(short), atol=1e-5)
+
+
+def test_a_shift_after_the_projection_equals_one_of_the_inputs(judge, clips):
+    condition = shifted(clips, 2)
+    rows = np.arange(len(clips))[:, None], condition.sources
+    moved = clips.with_streams({name: Masked(*(x[rows] for x in clips.streams[name])) for name in ("audio", "vision")})
+    np.testing.assert_allclose(judge(clips, condition), judge(moved), atol=1e-6)
+    assert np.abs(judge(moved) - judge(clips)).max() > 1e-4
+
+
+def test_the_loss_is_cross_entropy_and_absolute_error_over_real_clips(clips):
+    network, real = Network(dropout=0), np.array([True, True, True, False, True])
+    params = initial_params("concat", Network(), WIDTHS, np.uint32(0))
+    batch = Batch(clips.streams, clips.lengths, clips.labels, polarity(clips.labels), real)
+    terms = jax.jit(JointLoss("concat", network))(params, None, batch, jax.random.key(0))
+    (found,) = outputs("concat", Network(), params, clips, [shifted(clips, 0)])
+    chances = np.exp(found[:, :3]) / np.exp(found[:, :3]).sum(axis=1, keepdims=True)
+    np.testing.assert_allclose(terms["polarity"], [-np.log(chances[range(5), [0, 1, 2, 2, 2]])[real].sum(), 4], 1e-5)
+    np.testing.assert_allclose(terms["intensity"], [np.abs(found[:, 3] - clips.labels)[real].sum(), 4], 1e-5)
+
+
+def test_the_hand_written_projection_gradient_matches_finite_differences():
+    rng = np.random.default_rng(0)
+    streams = {"text": Masked(rng.normal(size=(2, 3, 5)).astype(np.float32), rng.random((2, 3)) < 0.7)}
+    params = {"projections": {"text": jnp.asarray(rng.normal(size=(5, 4)), jnp.float32)}}
+    check_grads(jax.jit(lambda params: project(params, streams)["text"].values), (params,), 1, ["rev"], eps=0.1)
+
+
+@pytest.mark.parametrize("field", ["trunk", "branch"])
+def test_a_floor_config_that_names_a_bidirectional_layer_is_refused(field):
+    with pytest.raises(FloorjaxError, match="bidirectional layer reads the future"):
+        ModelConfig().changed({field: "bigru"})
