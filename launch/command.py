@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import inspect
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -92,3 +93,21 @@ class Command:
             if not has_value:
                 value = rest.pop(0) if rest and not rest[0].startswith("--") else "true"
             self.overrides[name] = value
+
+
+def dispatch(
+    group: str,
+    usage: str | None,
+    actions: Sequence[Callable[[Command], Callable[[], None]]],
+    arguments: Sequence[str] | None,
+) -> None:
+    """Runs the action that the first argument names. Each defines its flags, and returns what to run with them."""
+    by_name = {action.__name__.removeprefix("_"): action for action in actions}
+    name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if name in ("--help", "-h", "help"):
+        print((usage or "").strip())
+    elif name in by_name:
+        command = Command(inspect.getdoc(by_name[name]))
+        command.launcher(by_name[name](command))(rest)
+    else:
+        sys.exit(f"floorjax: unknown {group} action {name!r}; the actions are {', '.join(by_name)}")

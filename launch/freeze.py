@@ -11,10 +11,15 @@ RUN = command.path("run", "A finished run or study.")
 
 @command.launcher
 def main() -> None:
+    from floorjax.base.locks import read_job
     from floorjax.runs.run import Run
+    from floorjax.sentiment.chosen import Chosen
     from floorjax.store.lock import write_lock
+    from floorjax.studies.study import Study, is_study
 
-    print(f"{RUN.value} is frozen under lock {write_lock(RUN.value, Run(RUN.value).locked_parts)}")
+    is_sentiment = str(read_job(RUN.value).get("kind")).startswith("sentiment")
+    kind = Chosen if is_sentiment else Study if is_study(RUN.value) else Run
+    print(f"{RUN.value} is frozen under lock {write_lock(RUN.value, kind(RUN.value).locked_parts)}")
 
 
 if __name__ == "__main__":

@@ -39,10 +39,15 @@ def choose_platform(cpu: bool) -> None:
 
 
 def show(parts: Sequence["Part"], labels: Sequence[str], out: Path) -> None:
-    """Prints a result's headline, what qualifies it, and last the path of its report."""
+    """Prints a result's headline and what qualifies it."""
     from floorjax.report.document import as_text
 
-    print(as_text(parts), "\n".join(labels), (out / "report.html").resolve(), sep="\n\n")
+    show_text("\n\n".join([as_text(parts), "\n".join(labels)]), out)
+
+
+def show_text(text: str, out: Path) -> None:
+    """The last line is always the path of the report."""
+    print(text, (out / "report.html").resolve(), sep="\n\n")
 
 
 class ScoringFlags:

@@ -4,7 +4,7 @@ floorjax test --run=RUN --data=DATA --out=DIR
 """
 
 from floorjax.launch.command import Command
-from floorjax.launch.shared import show
+from floorjax.launch.shared import show, show_text
 
 command = Command(__doc__)
 RUN = command.path("run", "A frozen run or study.")
@@ -18,8 +18,13 @@ def main() -> None:
     from floorjax.runs.run import Run
     from floorjax.runs.subjects import run_subject
     from floorjax.store.prepared import Prepared
+    from floorjax.studies.conduct import score_on_test
+    from floorjax.studies.study import Study, is_study
 
     data = Prepared(DATA.value)
+    if is_study(RUN.value):
+        show_text(score_on_test(Study(RUN.value), data, OUT.value), OUT.value)
+        return
     names = data.select(["test"])
     headline, labels = evaluate(run_subject(Run(RUN.value), data, names, "pre"), data, names, "pre", OUT.value)
     show([headline], labels, OUT.value)

@@ -36,3 +36,11 @@ def simulated(tmp_path_factory):
     from floorjax.runs.sources import prepare_simulated
 
     return prepare_simulated(Simulation(recordings=10, seconds=120), tmp_path_factory.mktemp("simulated"), Protocol())
+
+
+@pytest.fixture(scope="session")
+def tiny_omni(tmp_path_factory):
+    pytest.importorskip("transformers", reason="the media extra is not installed")
+    from tests.media import write_tiny_omni
+
+    return write_tiny_omni(tmp_path_factory.mktemp("omni"))

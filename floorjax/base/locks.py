@@ -18,6 +18,10 @@ JOB_FORMAT = 1
 _LOCK_FILE = ".writing"
 
 
+class BusyError(FloorjaxError):
+    """Another process holds the lock."""
+
+
 @contextlib.contextmanager
 def exclusive(lock_file: Path, subject: object, wait: bool = False) -> Iterator[None]:
     """Holds `lock_file`. The operating system releases it when the process dies."""
@@ -25,13 +29,13 @@ def exclusive(lock_file: Path, subject: object, wait: bool = False) -> Iterator[
     try:
         held = filelock.FileLock(lock_file).acquire(blocking=wait)
     except filelock.Timeout:
-        raise FloorjaxError(f"{subject}: another floorjax process is writing here; wait for it to end") from None
+        raise BusyError(f"{subject}: another floorjax process is writing here; wait for it to end") from None
     with held:
         yield
 
 
 @contextlib.contextmanager
-def claimed(folder: Path, job: Mapping[str, Any]) -> Iterator[None]:
+def claimed(folder: Path, job: Mapping[str, Any], wait: bool = False) -> Iterator[None]:
     """Locks `folder` for `job`. It must be new, empty, or hold earlier output of the very same job."""
     if folder.is_file():
         raise FloorjaxError(f"{folder}: is a file, but a folder is needed")
@@ -39,7 +43,7 @@ def claimed(folder: Path, job: Mapping[str, Any]) -> Iterator[None]:
     occupied = folder.is_dir() and any(not entry.name.startswith(".") for entry in folder.iterdir())
     if occupied and not (folder / JOB_FILE).exists():
         raise FloorjaxError(f"{folder}: already holds other files; choose a new or empty folder")
-    with exclusive(folder / _LOCK_FILE, folder):
+    with exclusive(folder / _LOCK_FILE, folder, wait):
         if not (folder / JOB_FILE).exists():
             write_stored(folder / JOB_FILE, JOB_FORMAT, job)
         elif changes := differences(read_job(folder), json.loads(json.dumps(job))):

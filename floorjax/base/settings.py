@@ -20,14 +20,22 @@ class Settings(pydantic.BaseModel):
     def plain(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
 
+    def flat(self, *fields: str) -> dict[str, Any]:
+        """These fields as changes, to give to another config."""
+        return flattened(self.model_dump(mode="json", include=set(fields)))
+
+    def path_of(self, name: str) -> str:
+        """The whole dotted path of a field, from any end of it that only one field has."""
+        return _resolve(name, list(flattened(self.plain())))
+
     def changed(self, changes: Mapping[str, Any]) -> Self:
-        """A copy with fields replaced. A name is a dotted path, or any end of one that only one field has.
+        """A copy with fields replaced, each named as for `path_of`.
 
         Text is converted to the field's type, so `changes` can come straight from the command line.
         """
         document = self.plain()
         for name, value in changes.items():
-            *parents, leaf = _resolve(name, list(flattened(document))).split(".")
+            *parents, leaf = self.path_of(name).split(".")
             holder = document
             for parent in parents:
                 holder = holder[parent]

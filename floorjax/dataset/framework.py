@@ -7,7 +7,7 @@ from types import ModuleType
 
 @functools.cache
 def tensorflow() -> ModuleType:
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "2"  # importing JAX has set it to 1, which lets warnings through
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # no TensorFlow op does arithmetic here; this stops a banner
     import tensorflow as tf
 

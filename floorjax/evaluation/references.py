@@ -22,11 +22,11 @@ def reference_forecasts(truth: Truth, like: Mapping[str, Forecast]) -> dict[str,
     }
 
 
-def random_forecasts(truth: Truth, seed: int) -> dict[str, Forecast]:
+def random_forecasts(like: Mapping[str, Forecast], seed: int) -> dict[str, Forecast]:
     rng = np.random.default_rng(seed)
     return {
-        view.name: Forecast(rng.random((*view.valid.shape, len(CLASSES)), np.float32), view.valid, {})
-        for view in truth.views
+        view: Forecast(rng.random((*own.valid.shape, len(CLASSES)), np.float32), own.valid, {})
+        for view, own in like.items()
     }
 
 

@@ -74,7 +74,7 @@ class FloorModel(nn.Module):
         layers = zero_masked(inputs["state"])
         parts = [layers[:, :, -1] if config.fusion == "last-layer" and layers.ndim == 4 else layers]
         if "audio" in inputs:
-            tokens = zero_masked(inputs["audio"])
+            tokens = _tokens(inputs["audio"])
             parts.append(nn.relu(Dense(config.token_width, name="token")(tokens)) if config.token_width else tokens)
         if "vision" in inputs and config.branch != "pooled":
             parts.append(zero_masked(inputs["vision"]))
@@ -94,6 +94,11 @@ class FloorModel(nn.Module):
             hazards = Dense(FAMILIES * HORIZONS * CAUSES, bias_init=nn.initializers.constant(-2.0), name="hazards")
             outputs["hazards"] = hazards(hidden).reshape(*rows, FAMILIES, HORIZONS, CAUSES)
         return outputs
+
+
+def _tokens(audio: Masked) -> jax.Array:
+    """(batch, time, tokens, features). A plain vector is one token."""
+    return zero_masked(audio).reshape(*audio.mask.shape, -1, audio.values.shape[-1])
 
 
 class _HistoryAttention(nn.Module):
@@ -124,7 +129,7 @@ class _Branch(nn.Module):
     ) -> tuple[jax.Array, Outputs, Any]:
         config, extras = self.config, {}
         if config.branch == "person_set":
-            audio = zero_masked(inputs["audio"])
+            audio = _tokens(inputs["audio"])
             people, state = WearerSet(config.branch_width, name="set")(inputs["tracks"], audio, state)
             read, extras = [people.summary], {"speaking": people.speaking, "addressing": people.addressing}
         elif config.branch == "feedforward":

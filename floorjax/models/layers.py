@@ -11,6 +11,7 @@ import numpy as np
 # Uniform draws compile much faster than Flax's default truncated normal.
 INIT = nn.initializers.lecun_uniform()
 Dense = functools.partial(nn.Dense, kernel_init=INIT)
+_TINY_PRODUCT = 2048
 
 
 class GRU(nn.Module):
@@ -27,8 +28,8 @@ class GRU(nn.Module):
         kernel = self.param("kernel", INIT, (self.width, 3 * self.width))
         bias = self.param("bias", nn.initializers.zeros, (self.width,))
 
-        def step(hidden: jax.Array, projected: jax.Array) -> tuple[jax.Array, jax.Array]:
-            reset_in, keep_in, new_in = jnp.split(projected, 3, axis=-1)
+        def step(hidden: jax.Array, projected: list[jax.Array]) -> tuple[jax.Array, jax.Array]:
+            reset_in, keep_in, new_in = projected
             reset_hidden, keep_hidden, new_hidden = jnp.split(hidden @ kernel, 3, axis=-1)
             candidate = jnp.tanh(new_in + nn.sigmoid(reset_in + reset_hidden) * (new_hidden + bias))
             hidden = candidate + nn.sigmoid(keep_in + keep_hidden) * (hidden - candidate)
@@ -38,7 +39,8 @@ class GRU(nn.Module):
             keep = np.linspace(-1, np.log(self.memory_rows), self.width) if self.memory_rows else np.zeros(self.width)
             return jnp.pad(jnp.asarray(keep, dtype), self.width)
 
-        projected = Dense(3 * self.width, bias_init=gate_bias, name="inputs")(by_time)
+        # Split outside the loop: XLA does not vectorise a slice of a slice.
+        projected = jnp.split(Dense(3 * self.width, bias_init=gate_bias, name="inputs")(by_time), 3, axis=-1)
         last, outputs = jax.lax.scan(step, state.reshape(-1, self.width), projected)
         return jnp.moveaxis(outputs.reshape(-1, *state.shape), 0, 1), last.reshape(state.shape)
 
@@ -49,11 +51,18 @@ def attend(queries: jax.Array, keys: jax.Array, values: jax.Array, mask: jax.Arr
     A query with no unmasked key gets zero.
     """
     chex.assert_equal_shape([keys, values])
-    scores = jnp.einsum("...qw,...kw->...qk", queries, keys) / np.sqrt(keys.shape[-1])
+    scores = _product(queries, jnp.swapaxes(keys, -1, -2)) / np.sqrt(keys.shape[-1])
     if mask is not None:
         chex.assert_shape(mask, keys.shape[:-1])
     weights = jax.nn.softmax(scores, where=None if mask is None else mask[..., None, :])
-    return jnp.einsum("...qk,...kw->...qw", weights, values)
+    return _product(weights, values)
+
+
+def _product(left: jax.Array, right: jax.Array) -> jax.Array:
+    """left @ right. A CPU runs a batch of tiny products as a call each, but fuses this sum into one loop."""
+    if left.shape[-2] * left.shape[-1] * right.shape[-1] > _TINY_PRODUCT:
+        return left @ right
+    return (left[..., None] * right[..., None, :, :]).sum(axis=-2)
 
 
 def trailing_window(rows: int, earlier: int) -> np.ndarray:

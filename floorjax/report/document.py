@@ -18,6 +18,7 @@ if TYPE_CHECKING:  # reports without figures are spared its import time
     import matplotlib.figure
 
 UNDEFINED = "undefined"
+_STATUS_WORDS = ("Simulated", "Oracle", "Exploratory", "Smoke")
 _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("floorjax.report", "."), autoescape=True, trim_blocks=True)
 _LATEX_ESCAPES = str.maketrans(
     {
@@ -79,8 +80,8 @@ class Table:
     def numeric(self) -> list[bool]:
         return [any(isinstance(row[index], Number | int) for row in self.rows) for index in range(len(self.columns))]
 
-    def csv(self) -> str:
-        """Deviations and interval bounds get columns of their own."""
+    def csv(self, status: str = "") -> str:
+        """Deviations and interval bounds get columns of their own, and so does any `status`."""
         parts = [[cell.parts() if isinstance(cell, Number) else {"": cell} for cell in row] for row in self.rows]
         columns = [
             (index, suffix)
@@ -89,7 +90,8 @@ class Table:
             if not suffix or any(row[index].get(suffix) is not None for row in parts)
         ]
         header = [self.columns[index] + suffix for index, suffix in columns]
-        return csv_text(header, ([row[index].get(suffix) for index, suffix in columns] for row in parts))
+        rows = ([row[index].get(suffix) for index, suffix in columns] for row in parts)
+        return csv_text([*header, "status"], ([*row, status] for row in rows)) if status else csv_text(header, rows)
 
     def latex(self, labels: Sequence[str] = ()) -> str:
         def line(cells: Sequence[str]) -> str:
@@ -129,20 +131,28 @@ Part = Table | Figure | Finding
 
 def write_report(folder: Path, title: str, labels: Sequence[str], parts: Sequence[Part]) -> Path:
     """Writes report.html, tables/*.csv, tables/*.tex and figures/*.pdf. `labels` qualify every number in them."""
+    status = status_of(labels)
     for part in parts:
         if isinstance(part, Finding):
             continue
         stem = re.sub(r"[^\w-]", "_", part.name)
         if isinstance(part, Table):
-            write_text(folder / "tables" / f"{stem}.csv", part.csv())
+            write_text(folder / "tables" / f"{stem}.csv", part.csv(status))
             write_text(folder / "tables" / f"{stem}.tex", part.latex(labels))
         else:
+            if status:
+                part.drawing.suptitle(status, x=0.995, ha="right", fontsize=7, color="grey")
             with atomic_file(folder / "figures" / f"{stem}.pdf") as scratch:
                 part.drawing.savefig(scratch, format="pdf", metadata={"CreationDate": None})
     kinds = [(type(part).__name__, part) for part in parts]
     page = _TEMPLATES.get_template("report.html").render(title=title, labels=labels, parts=kinds)
     write_text(folder / "report.html", page)
     return folder / "report.html"
+
+
+def status_of(labels: Sequence[str]) -> str:
+    """The few words that must stay with a table or figure when it leaves its report."""
+    return ", ".join(word.lower() for word in _STATUS_WORDS if any(label.startswith(word) for label in labels))
 
 
 def as_text(parts: Sequence[Part]) -> str:

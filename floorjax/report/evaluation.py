@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from floorjax.evaluation.comparison import shown_name
 from floorjax.evaluation.event_scores import event_scores
 from floorjax.evaluation.labels import Standing
 from floorjax.evaluation.metrics import all_metrics
@@ -16,10 +17,6 @@ from floorjax.report.summary import write_summary
 from floorjax.store.predictions import Forecast
 
 
-def display_name(name: str, oracle: bool) -> str:
-    return f"{name} (oracle)" if oracle else name
-
-
 def write_evaluation(
     out: Path,
     name: str,
@@ -30,7 +27,7 @@ def write_evaluation(
     more_parts: Sequence[Part] = (),
 ) -> Table:
     """Writes summary.json, metrics.csv and report.html, and returns the headline table."""
-    truth, name = standing.truth, display_name(name, bool(standing.privileged))
+    truth, name = standing.truth, shown_name(name, bool(standing.privileged))
     metrics = all_metrics(truth, forecasts, frozen, by_recording=True)
     references = {rule: all_metrics(truth, own) for rule, own in reference_forecasts(truth, forecasts).items()}
     write_summary(out, {**standing.header(), "name": name, **metrics, "references": references, **(more_summary or {})})

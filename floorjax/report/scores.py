@@ -40,7 +40,7 @@ def metric_table(
     return Table(name, title, ["model", *paths], rows, f"{caption} {UNITS}".strip())
 
 
-def headline_table(models: Models) -> Table:
+def headline_table(models: Models, name: str = "headline", title: str = "Headline") -> Table:
     paths = {
         "mean mAP": "dense.mean_map",
         "overlap AP": "dense.mean_ap.overlap",
@@ -51,7 +51,7 @@ def headline_table(models: Models) -> Table:
         },
         RATE_NAMES[THIRD_PARTY]: f"response.matched.{HEADLINE}.{THIRD_PARTY}",
     }
-    return metric_table("headline", "Headline", models, paths, "False entries are at matched recall 0.8.")
+    return metric_table(name, title, models, paths, "False entries are at matched recall 0.8.")
 
 
 def horizon_table(name: str, title: str, curves: Mapping[str, tuple[Sequence[Metrics], str]], digits: int = 1) -> Table:

@@ -15,7 +15,7 @@ SUMMARY = "summary.json"
 
 def write_summary(folder: Path, summary: Mapping[str, Any]) -> None:
     document = jsonable(summary)
-    write_text(folder / "metrics.csv", csv_text(["metric", "value"], _leaves(document, ())))
+    write_text(folder / "metrics.csv", csv_text(["metric", "value"], leaves(document)))
     write_stored(folder / SUMMARY, FORMAT, document)
 
 
@@ -29,10 +29,10 @@ def jsonable(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _leaves(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
+def leaves(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, Any]]:
     """Lists count from 1, so that an entry's number is its horizon."""
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value, 1):
-            yield from _leaves(item, (*path, str(key)))
+            yield from leaves(item, (*path, str(key)))
     else:
         yield ".".join(path), value

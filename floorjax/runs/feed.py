@@ -16,7 +16,7 @@ from floorjax.transforms.masked import Masked, Scaling, scaling_from_moments
 
 _KINDS = {
     "state": ("layers", "vector", "tokens"),
-    "audio": ("tokens", "layers"),
+    "audio": ("tokens", "layers", "vector"),
     "vision": ("vector", "layers", "tokens"),
     "tracks": ("tracks",),
     "history": ("history",),

@@ -7,7 +7,7 @@ checkpoints/, curves.csv, tensorboard/, predictions/
 """
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import jax
@@ -17,6 +17,7 @@ from floorjax.base.errors import FloorjaxError, listed
 from floorjax.base.locks import JOB_FILE, read_job
 from floorjax.base.reading import read_stored
 from floorjax.base.settings import Settings, differences, validated
+from floorjax.evaluation.metrics import load_forecasts
 from floorjax.evaluation.operating import Thresholds
 from floorjax.features.stream import StreamSpec
 from floorjax.models.objective import param_shapes
@@ -24,7 +25,7 @@ from floorjax.protocol.settings import Protocol, Timing
 from floorjax.runs.config import RunConfig
 from floorjax.runs.feed import Feed
 from floorjax.runs.predict import Edit, Trained, forecast
-from floorjax.store.predictions import Forecast
+from floorjax.store.predictions import Forecast, read_forecast
 from floorjax.store.prepared import Prepared
 from floorjax.training.checkpoints import restore_tree
 from floorjax.transforms.masked import Scaling
@@ -45,6 +46,7 @@ class Job(Settings):
     stream_digests: dict[str, str]
     train: tuple[str, ...]
     dev: tuple[str, ...]
+    scored: tuple[str, ...]
     start_hash: str | None
     inherited: tuple[str, ...]  # recordings that the starting run learnt from
 
@@ -104,6 +106,10 @@ class Run:
                 f"{subject}: stream {spec.name} is not what {self.folder} learnt ({listed(changes, 3)})"
             )
 
+    def check_unseen(self, test_names: Sequence[str]) -> None:
+        if leaked := sorted(set(test_names) & {*self.trained_on, *self.job.dev}):
+            raise FloorjaxError(f"{self.folder}: learnt from {listed(leaked)}, which are test recordings here")
+
     def feed(self, data: Prepared) -> Feed:
         if changes := differences(self.job.protocol.plain(), data.protocol.plain()):
             raise FloorjaxError(f"{data.folder}: has other protocol settings than {self.folder} ({listed(changes)})")
@@ -117,7 +123,8 @@ class Run:
         digests = {role: stream.digest for role, stream in self.feed(data).streams.items()}
         return (data.fingerprint, digests) == (self.job.data_fingerprint, self.job.stream_digests)
 
-    def forecast(
-        self, data: Prepared, names: Sequence[str], edit: Edit | None = None
-    ) -> Iterator[tuple[str, Forecast]]:
-        return forecast(self.model, self.feed(data), names, edit)
+    def forecasts(self, data: Prepared, names: Sequence[str], edit: Edit | None = None) -> dict[str, Forecast]:
+        """By view: those saved at the end of training if they will do, or else from the restored checkpoint."""
+        if not edit and set(names) <= {*self.job.dev, *self.job.scored} and self.knows(data):
+            return load_forecasts(data, names, functools.partial(read_forecast, self.predictions))
+        return dict(forecast(self.model, self.feed(data), names, edit))

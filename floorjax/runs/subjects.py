@@ -1,13 +1,12 @@
 """What can be scored: a run of ours, or a folder of predictions made elsewhere."""
 
 import dataclasses
-import functools
 import glob
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from floorjax.base.errors import FloorjaxError, listed
+from floorjax.base.errors import listed
 from floorjax.base.hashing import hash_file
 from floorjax.evaluation.metrics import calibrate, load_forecasts
 from floorjax.evaluation.operating import Thresholds
@@ -16,7 +15,7 @@ from floorjax.protocol.settings import Timing
 from floorjax.store.layouts import open_predictions
 from floorjax.store.ledger import held_out
 from floorjax.store.lock import verify_lock
-from floorjax.store.predictions import Forecast, read_forecast
+from floorjax.store.predictions import Forecast
 from floorjax.store.prepared import Prepared
 
 if TYPE_CHECKING:  # saved predictions are scored without importing JAX
@@ -41,20 +40,12 @@ class Subject:
 
 
 def run_subject(run: "Run", data: Prepared, names: Sequence[str], timing: Timing) -> Subject:
-    lock, tested = None, held_out(data, names)
-    if tested:
-        lock = verify_lock(run.folder, run.locked_parts)
-        if leaked := sorted(set(tested) & {*run.trained_on, *run.job.dev}):
-            raise FloorjaxError(f"{run.folder}: learnt from {listed(leaked)}, which are test recordings here")
-    same_data = run.knows(data)
-    if same_data and set(names) <= set(run.job.dev):
-        forecasts = load_forecasts(data, names, functools.partial(read_forecast, run.predictions))
-    else:
-        forecasts = dict(run.forecast(data, names))
+    lock = verify_lock(run.folder, run.locked_parts) if held_out(data, names) else None
+    run.check_unseen(held_out(data, names))
     return Subject(
         name=run.folder.resolve().name,
         source=run.folder,
-        forecasts=forecasts,
+        forecasts=run.forecasts(data, names),
         thresholds=run.result.thresholds.get(timing),
         identity=hash_file(run.locked_parts[0]),
         ours=True,
@@ -62,7 +53,7 @@ def run_subject(run: "Run", data: Prepared, names: Sequence[str], timing: Timing
         privileged=run.privileged,
         trained_on=run.trained_on,
         tuned_on=run.job.dev,
-        remarks=() if same_data else [f"The run was trained on other prepared data ({run.job.corpus})."],
+        remarks=() if run.knows(data) else [f"The run was trained on other prepared data ({run.job.corpus})."],
     )
 
 

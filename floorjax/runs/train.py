@@ -41,6 +41,7 @@ from floorjax.transforms.missing import with_random_blocks
 class Fold(NamedTuple):
     train: Sequence[str]
     dev: Sequence[str] = ()
+    scored: Sequence[str] = ()  # also predicted at the end, with no say in anything
     thresholds: Mapping[Timing, Thresholds] | None = None  # for a refit with no dev: from out-of-fold scores
 
 
@@ -57,7 +58,9 @@ def train_run(config: RunConfig, data: Prepared, out: Path, fold: Fold | None = 
     fold = fold or default_fold(config, data)
     feed, start = Feed(data, config.model.inputs), Run(Path(config.start_from)) if config.start_from else None
     inherited = (*start.trained_on, *start.job.dev) if start else ()
-    if leaked := held_out(data, [name for name in (*fold.train, *fold.dev, *inherited) if name in data.entries]):
+    if leaked := held_out(
+        data, [name for name in (*fold.train, *fold.dev, *fold.scored, *inherited) if name in data.entries]
+    ):
         raise FloorjaxError(f"{data.folder}: {listed(leaked)} belong to the test split, so no run may learn from them")
     if start and (leaked := sorted(set(start.trained_on) & set(fold.dev))):
         raise FloorjaxError(f"{start.folder}: was trained on {listed(leaked)}, which this run would select on")
@@ -71,6 +74,7 @@ def train_run(config: RunConfig, data: Prepared, out: Path, fold: Fold | None = 
         stream_digests={role: stream.digest for role, stream in feed.streams.items()},
         train=tuple(fold.train),
         dev=tuple(fold.dev),
+        scored=tuple(fold.scored),
         start_hash=hash_folder(start.folder / files.MODEL) if start else None,
         inherited=tuple(name for name in inherited if name not in fold.dev),
     )
@@ -114,6 +118,8 @@ def _train(config: RunConfig, feed: Feed, fold: Fold, start: Run | None, out: Pa
     model, thresholds = trained(fitted.params), fold.thresholds or {}
     shutil.rmtree(out / files.MODEL, ignore_errors=True)  # left by a run that was killed just after saving it
     save_tree(out / files.MODEL, {"params": model.params, "scalings": model.scalings})
+    if fold.scored:
+        write_forecasts(out / files.PREDICTIONS, forecast(model, feed, fold.scored))
     if fold.dev:
         forecasts = dict(forecast(model, feed, fold.dev))
         write_forecasts(out / files.PREDICTIONS, forecasts.items())

@@ -92,7 +92,7 @@ def fit(
             save_step(checkpoints, step, saved)
             saved_at = time.monotonic()
 
-    for epoch in range(step // per_epoch, config.epochs):
+    for epoch in range(step // per_epoch, min(config.stop_after or config.epochs, config.epochs)):
         left = (epoch + 1) * per_epoch - step
         batches = progress(task.batches(epoch, per_epoch - left), f"epoch {epoch + 1}/{config.epochs}", left)
         unchecked = []

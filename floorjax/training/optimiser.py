@@ -13,6 +13,7 @@ from floorjax.base.settings import Settings
 
 class Optimiser(Settings):
     epochs: int = Field(8, ge=1)
+    stop_after: int = Field(0, ge=0)  # ends at this epoch, on the schedule of all `epochs`, as a refit must; 0 is off
     learning_rate: float = Field(3e-3, gt=0)
     schedule: Literal["cosine", "constant"] = "cosine"
     warmup_epochs: float = Field(0.0, ge=0)

@@ -22,7 +22,7 @@ class Masking(Settings):
 
 
 def dropped(stream: Masked, rows: np.ndarray, scaling: Scaling) -> Masked:
-    """Without the (batch, time) `rows`, which stay valid: people vanish, and other features become their training mean."""
+    """Without the (batch, time) `rows`, which stay valid: people vanish, and other features become their mean."""
     if stream.mask.ndim > rows.ndim:
         return Masked(stream.values, stream.mask & ~rows[..., None])
     values = stream.values.copy()

@@ -1,0 +1,34 @@
+"""The G+A model that the studies start from, at a size that suits each corpus."""
+
+from floorjax.configs import ami, simulated
+from floorjax.configs._streams import is_oracle
+from floorjax.dataset.windows import Batching
+from floorjax.models.config import Inputs, ModelConfig
+from floorjax.runs.config import LossWeights, RunConfig
+from floorjax.training.optimiser import Optimiser
+
+
+def recurrent_config(corpus: str) -> RunConfig:
+    if corpus == "simulated":
+        return simulated.get_config(corpus)
+    if is_oracle(corpus):
+        return RunConfig(
+            model=ami.get_config(corpus).model,
+            optimiser=Optimiser(epochs=3, learning_rate=4e-3, warmup_epochs=0.2, weight_decay=0.05),
+            batching=Batching(batch_size=8, window_rows=256, context_rows=16),
+        )
+    model = ModelConfig(
+        inputs=Inputs(state="state", audio="audio"),
+        token_width=16,
+        embed_width=256,
+        width=128,
+        dropout=0.2,
+        branch_width=32,
+        branch_hidden=64,
+    )
+    return RunConfig(
+        model=model,
+        loss=LossWeights(event=0.25, open_event=0.12),
+        optimiser=Optimiser(epochs=6, learning_rate=1e-3, warmup_epochs=0.5, weight_decay=0.05),
+        batching=Batching(batch_size=16, window_rows=48, context_rows=16),
+    )

@@ -1,0 +1,26 @@
+"""Why is event AP low? Three comparisons that each change one thing: timing, objective and addressee.
+
+    floorjax study --config=floor_diagnostics --data=DATA --out=DIR
+
+On AMI it uses the 18 meetings with addressee labels; --recordings=all uses every one. docs/results.md has the scores.
+"""
+
+from floorjax.configs._recurrent import recurrent_config
+from floorjax.studies.config import StudyConfig, Variant
+from floorjax.studies.diagnostics import ADDRESSEE, CONTROL, DENSE, DIRECT
+
+
+def get_config(corpus: str) -> StudyConfig:
+    probe = {"inputs.history": "visible_speech", "readout": "event", "checkpoint_seconds": 60}
+    return StudyConfig(
+        analysis="floor_diagnostics",
+        base=recurrent_config(corpus).changed(probe),
+        variants=(
+            Variant(name=DENSE, changes={"readout": "dense"}),
+            Variant(name=DIRECT),
+            Variant(name=CONTROL, changes={"history_channels": "speech+zero"}),
+            Variant(name=ADDRESSEE, changes={"history_channels": "speech+addressee"}),
+        ),
+        comparisons=((DENSE, DIRECT), (ADDRESSEE, DIRECT), (ADDRESSEE, CONTROL)),
+        recordings="addressee" if corpus == "ami" else "all",
+    )

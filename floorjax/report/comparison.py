@@ -1,0 +1,127 @@
+"""What every comparison of models reports, be it a study or a few folders side by side."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from floorjax.base.writing import csv_text, write_text
+from floorjax.evaluation.comparison import FALSE_ENTRIES, LATENCY, MEAN_MAP, RESPONSE_AP, Comparison
+from floorjax.evaluation.labels import Standing
+from floorjax.evaluation.operating import HEADLINE, RECALLS, THIRD_PARTY
+from floorjax.protocol.events import FAMILIES
+from floorjax.report import figures, scores
+from floorjax.report.document import Cell, Number, Part, Table, status_of
+from floorjax.report.summary import jsonable, leaves
+from floorjax.stats.bootstrap import Estimate
+from floorjax.stats.ratios import seed_summary
+
+PAIRED = {
+    MEAN_MAP: "mean mAP",
+    RESPONSE_AP: "response 2 s AP",
+    "yield.ap_2s": "yield 2 s AP",
+    FALSE_ENTRIES: "third-party false entries",
+    f"response.matched.{HEADLINE}.false_entry": "false entries",
+    f"yield.matched.{HEADLINE}.false_stop": "false stops",
+    LATENCY: "mean latency (ms)",
+}
+Pair = tuple[str, str]  # a model, and the one that is subtracted from it
+
+
+def with_interval(difference: Estimate, metric: str = "") -> Number:
+    unit = {"scale": 1, "digits": 0} if metric.endswith("_ms") else {}
+    return Number(difference.value, interval=(difference.low, difference.high), **unit)
+
+
+def matched_table(comparison: Comparison, names: Sequence[str], reference: str) -> Table:
+    rows: list[list[Cell]] = []
+    for key, recall in RECALLS.items():
+        for name, (shown, seeds) in zip(names, comparison.metrics(names).items(), strict=True):
+            rows.append([f"{float(recall):.1f}", shown])
+            for metric in (f"response.matched.{key}.{rate}" for rate in (THIRD_PARTY, "false_entry")):
+                gap = with_interval(comparison.difference(name, reference, metric)) if name != reference else None
+                rows[-1] += [scores.over_seeds(seeds, metric), gap]
+    columns = ["recall", "model", "third-party false entries", "difference", "all false entries", "their difference"]
+    caption = f"Differences are from {reference}; lower is better. {scores.UNITS} {comparison.method}"
+    return Table("matched_recall", "False entries at matched recall", columns, rows, caption)
+
+
+def differences_table(comparison: Comparison, pairs: Sequence[Pair]) -> Table:
+    metrics = _paired_metrics(comparison)
+    rows = [
+        [*map(comparison.shown, pair), *(with_interval(comparison.difference(*pair, x), x) for x in metrics)]
+        for pair in pairs
+    ]
+    caption = f"In points, at matched recall 0.8. {comparison.method}"
+    return Table(
+        "differences", "Paired differences", ["model", "minus", *map(PAIRED.__getitem__, metrics)], rows, caption
+    )
+
+
+def usual_parts(comparison: Comparison, names: Sequence[str], pairs: Sequence[Pair]) -> list[Part]:
+    """The first is the headline table."""
+    models = comparison.metrics(names)
+    curves = {"mAP": "dense.map_by_horizon", **{f"{family} AP": f"{family}.ap_by_horizon" for family in FAMILIES}}
+    by_seed = {comparison.shown(name): [scored.families for scored in comparison.models[name]] for name in names}
+    return [
+        scores.headline_table(models),
+        *([matched_table(comparison, names, pairs[0][1]), differences_table(comparison, pairs)] if pairs else []),
+        figures.errors_against_recall(by_seed),
+        figures.ap_by_horizon(models),
+        *(
+            scores.horizon_table(f"{label} by horizon".lower(), f"{label[0].upper() + label[1:]} by horizon", own)
+            for label, path in curves.items()
+            for own in [{shown: (seeds, path) for shown, seeds in models.items()}]
+        ),
+        *scores.operating_tables(models),
+        scores.scored_events_table(comparison.models[names[0]][0].metrics),
+    ]
+
+
+def usual_summary(comparison: Comparison, names: Sequence[str], pairs: Sequence[Pair]) -> dict[str, Any]:
+    differences = {
+        f"{name} - {reference}": {
+            metric.replace(".", "_"): comparison.difference(name, reference, metric)._asdict()
+            for metric in _paired_metrics(comparison)
+        }
+        for name, reference in pairs
+    }
+    bootstrap = {**comparison.bootstrap.plain(), "clusters": comparison.truth.cluster_count}
+    models = {name: model_summary(comparison, name) for name in names}
+    return {"models": models, "differences": differences, "bootstrap": bootstrap}
+
+
+def model_summary(comparison: Comparison, name: str) -> dict[str, Any]:
+    """The headline rate, then every metric's mean over seeds."""
+    seeds = [scored.metrics for scored in comparison.models[name]]
+    rates = [scores.pick(metrics, FALSE_ENTRIES) for metrics in seeds]
+    keys = [THIRD_PARTY, f"{THIRD_PARTY}_sd", f"{THIRD_PARTY}_by_seed"]
+    headline = dict(zip(keys, [*seed_summary(rates), rates], strict=True))
+    return {**headline, "oracle": name in comparison.oracles, **_mean(seeds)}
+
+
+def write_comparison_csv(path: Path, comparison: Comparison, names: Sequence[str], standing: Standing) -> None:
+    """One row for each model and family, with every event metric's mean over seeds, as fractions."""
+    shared = {"protocol": standing.header()["protocol"]["id"], "status": status_of(standing.labels())}
+    rows = [
+        {"model": name, "family": family, **shared, **dict(leaves(jsonable(model_summary(comparison, name)[family])))}
+        for name in names
+        for family in FAMILIES
+    ]
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    write_text(path, csv_text(columns, ([row.get(column) for column in columns] for row in rows)))
+
+
+def _paired_metrics(comparison: Comparison) -> list[str]:
+    return [metric for metric in PAIRED if metric != MEAN_MAP or comparison.dense_intervals]
+
+
+def _mean(seeds: Sequence[Any]) -> Any:
+    """Over trees of one shape. Counts and names are the same for every seed."""
+    first = seeds[0]
+    if isinstance(first, Mapping):
+        return {key: _mean([seed[key] for seed in seeds]) for key in first}
+    if isinstance(first, list):
+        return [_mean(column) for column in zip(*seeds, strict=True)]
+    return float(np.mean(seeds)) if isinstance(first, float) else first

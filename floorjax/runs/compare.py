@@ -1,0 +1,67 @@
+"""Scores several subjects on the same events, with paired intervals against the first."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from floorjax.base.errors import FloorjaxError
+from floorjax.base.locks import claimed
+from floorjax.base.progress import progress
+from floorjax.evaluation.comparison import Comparison
+from floorjax.evaluation.truth import Truth
+from floorjax.protocol.settings import Timing
+from floorjax.report.comparison import usual_parts, usual_summary
+from floorjax.report.document import Part, write_report
+from floorjax.report.summary import write_summary
+from floorjax.runs.evaluate import standing_of
+from floorjax.runs.subjects import Subject
+from floorjax.stats.bootstrap import Bootstrap
+from floorjax.store.ledger import admit
+from floorjax.store.prepared import Prepared
+
+# Resampling 30 dense APs takes about 5 s a model at this many rows, and grows faster than the rows do.
+DENSE_INTERVAL_ROWS = 100_000
+
+
+def compare(
+    subjects: Sequence[Subject],
+    data: Prepared,
+    names: Sequence[str],
+    timing: Timing,
+    out: Path,
+    bootstrap: Bootstrap,
+    exploratory: bool = False,
+    common_rows: bool = False,
+    dense_intervals: bool | None = None,
+) -> tuple[list[Part], list[str]]:
+    """Returns the headline and the differences, and the labels that qualify them."""
+    models = _distinct_names(subjects)
+    job = {"kind": "a comparison", "of": [subject.identity for subject in subjects], "data": data.fingerprint}
+    job |= {"on": names, "timing": timing, "common_rows": common_rows, "bootstrap": bootstrap.plain()}  # type: ignore[dict-item]
+    with claimed(out, job):
+        # Unlocked subjects go first, so that a refusal leaves no look behind, and one of them makes it all exploratory.
+        ordered = sorted(subjects, key=lambda subject: bool(subject.lock))
+        look, *_ = [admit(data, names, subject.source, subject.lock, exploratory) for subject in ordered]
+        truth = Truth(data, names, timing, look)
+        if dense_intervals is None:
+            dense_intervals = sum(len(view.valid) for view in truth.views) <= DENSE_INTERVAL_ROWS
+        comparison = Comparison(truth, bootstrap, dense_intervals)
+        if common_rows:
+            comparison.use_common_rows(subject.forecasts for subject in subjects)
+        for name, subject in progress(zip(models, subjects, strict=True), "scoring", len(models)):
+            comparison.add(name, subject.forecasts, subject.thresholds, bool(subject.privileged))
+        remarks = ["Only the rows that are valid in every model are scored."] * common_rows
+        remarks += ["Mean mAP has no interval here; --dense_intervals adds one."] * (not dense_intervals)
+        standing, pairs = standing_of(subjects, truth, remarks), [(name, models[0]) for name in models[1:]]
+        write_summary(out, {**standing.header(), **usual_summary(comparison, models, pairs)})
+        parts = usual_parts(comparison, models, pairs)
+        write_report(out, f"Comparison on {standing.scope}", standing.labels(), parts)
+    return [parts[0], parts[2]], standing.labels()
+
+
+def _distinct_names(subjects: Sequence[Subject]) -> list[str]:
+    """The shortest ends of their paths that tell the subjects apart."""
+    paths = [subject.source.resolve().parts for subject in subjects]
+    if len(paths) < 2 or len(set(paths)) < len(paths):
+        raise FloorjaxError("a comparison needs two or more different folders in --runs and --predictions")
+    candidates = (["/".join(path[-depth:]) for path in paths] for depth in range(1, max(map(len, paths)) + 1))
+    return next(names for names in candidates if len(set(names)) == len(names))

@@ -1,0 +1,144 @@
+"""Conducts a study from its config to its report, and tests a frozen one."""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from floorjax.base.errors import FloorjaxError, listed
+from floorjax.base.hashing import hash_file
+from floorjax.base.locks import claimed
+from floorjax.base.reading import read_stored
+from floorjax.base.settings import differences
+from floorjax.base.writing import write_stored, write_text
+from floorjax.evaluation.comparison import FALSE_ENTRIES
+from floorjax.evaluation.metrics import all_metrics
+from floorjax.evaluation.truth import Truth
+from floorjax.report import scores
+from floorjax.report.comparison import model_summary, usual_parts, usual_summary, write_comparison_csv
+from floorjax.report.document import as_text, write_report
+from floorjax.report.summary import write_summary
+from floorjax.runs.audit import audit
+from floorjax.runs.run import Run
+from floorjax.runs.train import Fold
+from floorjax.store.ledger import admit
+from floorjax.store.lock import LOCK, verify_lock, write_lock
+from floorjax.store.prepared import Prepared
+from floorjax.studies import baselines, diagnostics, losses, missing, person_set
+from floorjax.studies.config import CHOOSE_ON_DEV, StudyConfig, Variant
+from floorjax.studies.folds import annotated, scored_in, study_folds
+from floorjax.studies.results import Analysis, Results
+from floorjax.studies.study import FORMAT, KIND, RECORD, Record, Study, pooled_forecasts, run_folder
+from floorjax.studies.training import adopt_run, train_variants
+
+ANALYSES: dict[str, Callable[[Results], Analysis]] = {
+    "plain": lambda results: Analysis(),
+    "person_set": person_set.analyse,
+    "loss_structure": losses.analyse,
+    "floor_diagnostics": diagnostics.analyse,
+    "egospeak": baselines.analyse,
+    "missing_modalities": missing.analyse,
+}
+HEADLINES = "headlines.txt"  # written last, so it also says that the report is up to date
+# These may change between calls in one folder. Each run still refuses a config that is not its own.
+_OPEN_FIELDS = {"variants", "stages", "comparisons", "only", "common_rows", "refit", "run"}
+
+
+def conduct(config: StudyConfig, data: Prepared, out: Path) -> str:
+    """Does whatever is missing, and returns the headlines as text."""
+    given = Run(Path(config.run)) if config.run else None
+    config = _around(config, given) if given else config.sized()
+    folds = [Fold([], scored=_dev(config, data))] if given else study_folds(config, data)
+    job = {"kind": KIND, "data": data.fingerprint, **config.model_dump(mode="json", exclude=_OPEN_FIELDS)}
+    job |= {"run": hash_file(given.locked_parts[0]) if given else None}
+    with claimed(out, job, wait=True):
+        if not (out / "audit" / "passed").exists():
+            names = list(dict.fromkeys(name for fold in folds for name in (*fold.train, *scored_in(fold))))
+            write_text(out / "audit" / "passed", f"{audit(data, names, out / 'audit', sheet=False)} events agree\n")
+    if given:
+        adopt_run(given, run_folder(out, config.variants[0].name, given.config.seed, None))
+    variants = [config.variants[0].name] if given else train_variants(config, data, folds, out)
+    scored = tuple(tuple(scored_in(fold)) for fold in folds)
+    record = Record(
+        config=config.changed({"only": [], "run": ""}), variants=tuple(variants), headline="", scored=scored
+    )
+    with claimed(out, job, wait=True):
+        study = _recorded(out, record.model_copy(update={"headline": _headline(Study(out, record), data)}))
+        if not (out / HEADLINES).exists():
+            look = None
+            if config.score_on_test:
+                look = admit(data, annotated(config, data, "test"), out, write_lock(out, study.locked_parts))
+            _report(Results(study, data, out, look), out)
+        return (out / HEADLINES).read_text(encoding="utf-8")
+
+
+def score_on_test(study: Study, data: Prepared, out: Path) -> str:
+    """One look, under one lock, for all of the study's final models."""
+    lock = verify_lock(study.folder, study.locked_parts)
+    if not (names := annotated(study.config, data, "test")):
+        raise FloorjaxError(f"{data.folder}: has no test recordings for this study ({study.config.recordings})")
+    for run in (study.final_run(variant, seed) for variant in study.variants for seed in study.config.seeds):
+        run.check_unseen(names)
+        run.feed(data)  # data that cannot be scored must not cost a look
+    with claimed(out, {"kind": "a study's test", "lock": lock, "data": data.fingerprint}):
+        _report(Results(study, data, out, admit(data, names, study.folder, lock)), out)
+        return (out / HEADLINES).read_text(encoding="utf-8")
+
+
+def _around(config: StudyConfig, run: Run) -> StudyConfig:
+    """The study with a user's finished run as its only variant."""
+    if config.analysis != "missing_modalities":
+        raise FloorjaxError("--run is for missing_modalities; the other studies train their own variants")
+    alone = {"base": run.config.plain(), "variants": [Variant(name="run").plain()], "seeds": [run.config.seed]}
+    emptied = {"stages": [], "comparisons": [], "only": [], "folds": "dev"}
+    return StudyConfig.model_validate({**config.plain(), **alone, **emptied})
+
+
+def _dev(config: StudyConfig, data: Prepared) -> Sequence[str]:
+    if not (names := annotated(config, data, "dev")):
+        raise FloorjaxError(f"{data.folder}: has no dev recordings for this study ({config.recordings})")
+    return names
+
+
+def _headline(study: Study, data: Prepared) -> str:
+    """On dev, the person-set variant with the fewest third-party false entries, averaged over seeds."""
+    if study.config.headline != CHOOSE_ON_DEV:
+        return study.config.headline
+    truth, seeds = Truth(data, [name for names in study.record.scored for name in names]), study.config.seeds
+
+    def false_entries(variant: str) -> float:
+        by_seed = (all_metrics(truth, pooled_forecasts(study.members(variant, seed), data)) for seed in seeds)
+        return float(np.nan_to_num(np.mean([scores.pick(metrics, FALSE_ENTRIES) for metrics in by_seed]), nan=1))
+
+    people = [name for name in study.variants if study.fold_runs(name, seeds[0])[0].config.model.inputs.tracks]
+    return min(people, key=false_entries, default="")
+
+
+def _recorded(out: Path, record: Record) -> Study:
+    earlier = read_stored(out / RECORD, FORMAT) if (out / RECORD).exists() else {}
+    if changes := differences(earlier, json.loads(record.model_dump_json())):
+        if (out / LOCK).exists():
+            raise FloorjaxError(f"{out}: is frozen, so it cannot change ({listed(changes, 2)}); choose a new folder")
+        (out / HEADLINES).unlink(missing_ok=True)
+        write_stored(out / RECORD, FORMAT, record.plain())
+    return Study(out, record)
+
+
+def _report(results: Results, out: Path) -> None:
+    comparison, variants, config = results.comparison, results.variants, results.config
+    analysis = ANALYSES[config.analysis](results)
+    standing = results.standing(variants, analysis.remarks)
+    for variant in variants:
+        by_seed = dict(zip(config.seeds, (scored.metrics for scored in comparison.models[variant]), strict=True))
+        own = {"name": variant, **model_summary(comparison, variant), "by_seed": by_seed}
+        write_summary(out / "models" / variant, {**results.standing([variant], analysis.remarks).header(), **own})
+    common = {"study": config.analysis, "seeds": config.seeds, **usual_summary(comparison, variants, results.pairs)}
+    write_summary(out, {**standing.header(), **common, **analysis.summary})
+    write_comparison_csv(out / f"comparison_{'test' if results.look else 'dev'}.csv", comparison, variants, standing)
+
+    headline, *usual = usual_parts(comparison, variants, results.pairs)
+    parts = [*analysis.leading, headline, *usual[:3], *analysis.details, *usual[3:]]
+    parts.append(scores.headline_table(results.each_run(), "each_run", "Each run"))
+    write_report(out, f"{config.analysis} study on {standing.scope}", standing.labels(), parts)
+    write_text(out / HEADLINES, "\n\n".join([as_text([headline, *analysis.leading]), "\n".join(standing.labels())]))

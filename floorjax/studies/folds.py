@@ -1,0 +1,72 @@
+"""Which recordings a study trains on, selects on and scores."""
+
+from collections.abc import Sequence
+
+from floorjax.base.errors import FloorjaxError
+from floorjax.runs.train import Fold
+from floorjax.store.prepared import Prepared
+from floorjax.studies.config import StudyConfig
+
+_SMOKE_RECORDINGS = 3
+
+
+def annotated(config: StudyConfig, data: Prepared, *splits: str) -> list[str]:
+    """The recordings in these splits that have the annotation which the study needs."""
+    entries = (data.entries[name] for name in data.names(*splits))
+    return [
+        e.name for e in entries if {"all": True, "gaze": e.has_gaze, "addressee": e.has_addressees}[config.recordings]
+    ]
+
+
+def study_folds(config: StudyConfig, data: Prepared) -> list[Fold]:
+    limit = _SMOKE_RECORDINGS if config.size == "smoke" else None
+    train, dev = (annotated(config, data, split) for split in ("train", "dev"))
+    if config.folds == "cross_fit":
+        return _cross_folds(config, data, [*train, *dev], limit)
+    fixed_budget = config.base.selection == "fixed-budget"
+    if fixed_budget and config.score_on_test and annotated(config, data, "test"):
+        return [Fold([*train, *dev])]
+    if limit and not dev:
+        train, dev = train[:-1], train[-1:]
+    if not train or not dev:
+        lacking = f"{'train' if dev else 'dev'} recordings" + f" with {config.recordings}" * (
+            config.recordings != "all"
+        )
+        raise FloorjaxError(f"{data.folder}: has no {lacking}; prepare another split, or pass --folds=cross_fit")
+    return [Fold(train[:limit], scored=dev[:limit]) if fixed_budget else Fold(train[:limit], dev[:limit])]
+
+
+def scored_in(fold: Fold) -> Sequence[str]:
+    return fold.scored or fold.dev
+
+
+def pretraining_fold(config: StudyConfig, data: Prepared, fold: Fold) -> Fold:
+    if config.pretraining == "fold":
+        return Fold(fold.train, fold.dev)
+    if not (others := strangers_to(data, annotated(config, data, "train", "dev"), data.names("train"))):
+        raise FloorjaxError(f"{data.folder}: has no other training recordings to pre-train on; pass --pretraining=fold")
+    return Fold(others[: _SMOKE_RECORDINGS if config.size == "smoke" else None])
+
+
+def strangers_to(data: Prepared, names: Sequence[str], candidates: Sequence[str]) -> list[str]:
+    """The candidates that share neither a group nor a person with any of `names`."""
+    groups = {data.entries[name].group for name in names}
+    people = {person for name in names for person in data.entries[name].identities}
+    entries = (data.entries[name] for name in candidates)
+    return [entry.name for entry in entries if entry.group not in groups and people.isdisjoint(entry.identities)]
+
+
+def _cross_folds(config: StudyConfig, data: Prepared, names: Sequence[str], limit: int | None) -> list[Fold]:
+    """Where epochs are selected, the next group in turn serves as that fold's dev."""
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        groups.setdefault(data.entries[name].group, []).append(name)
+    members, folds = list(groups.values())[:limit], []
+    for index, left_out in enumerate(members):
+        rest = strangers_to(data, left_out, [name for group in members[index:] + members[:index] for name in group])
+        selects = config.base.selection == "dev"
+        dev = [name for name in rest if selects and data.entries[name].group == data.entries[rest[0]].group]
+        folds.append(Fold([name for name in names if name in rest and name not in dev], dev, left_out))
+    if not folds or not all(fold.train for fold in folds):
+        raise FloorjaxError(f"{data.folder}: its {len(groups)} groups of recordings are too few to cross-fit")
+    return folds

@@ -1,0 +1,102 @@
+"""A trained study's scores, on dev, out of fold or on test. Each analysis starts from these."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from floorjax.base.progress import progress
+from floorjax.evaluation.comparison import Comparison
+from floorjax.evaluation.labels import Standing
+from floorjax.evaluation.metrics import Metrics, calibrate
+from floorjax.evaluation.operating import Thresholds
+from floorjax.evaluation.truth import Truth
+from floorjax.evaluation.verdict import under
+from floorjax.report.document import Part
+from floorjax.runs.predict import Edit
+from floorjax.runs.run import Run
+from floorjax.store.ledger import Look
+from floorjax.store.predictions import Forecast, write_forecasts
+from floorjax.store.prepared import Prepared
+from floorjax.studies.study import Study, pooled_forecasts
+
+
+class Analysis(NamedTuple):
+    """What one kind of study adds to the usual report."""
+
+    summary: Mapping[str, Any] = {}
+    leading: Sequence[Part] = ()  # printed, and first in the report
+    details: Sequence[Part] = ()
+    remarks: Sequence[str] = ()
+
+
+class Results:
+    """With a `look`, the final models are scored on its recordings, and their predictions are saved in `out`."""
+
+    def __init__(self, study: Study, data: Prepared, out: Path, look: Look | None = None) -> None:
+        self.study, self.data, self.look, self.config = study, data, look, study.config
+        names = look.recordings if look else [name for scored in study.record.scored for name in scored]
+        self.truth = Truth(data, names, "pre", look)
+        self.comparison = Comparison(self.truth, self.config.bootstrap)
+        self.variants = list(study.variants)
+        self._frozen: dict[tuple[str, int], Thresholds | None] = {}
+        each = [(variant, seed) for variant in self.variants for seed in self.config.seeds]
+        if self.config.common_rows:
+            self.comparison.use_common_rows(self.forecasts(*member) for member in each)
+        for variant, seed in progress(each, "scoring"):
+            forecasts = self.forecasts(variant, seed)
+            if look:
+                write_forecasts(out / "predictions" / variant / f"seed{seed}", forecasts.items())
+            out_of_fold = study.cross_fitted and not look
+            saved = self.members(variant, seed)[0][0].result.thresholds.get("pre")
+            self._frozen[variant, seed] = calibrate(self.truth, forecasts) if out_of_fold else saved
+            self.comparison.add(variant, forecasts, self._frozen[variant, seed], bool(self.run(variant).privileged))
+
+    def members(self, variant: str, seed: int) -> list[tuple[Run, Sequence[str]]]:
+        return self.study.members(variant, seed, self.look.recordings if self.look else ())
+
+    def run(self, variant: str) -> Run:
+        """One of the variant's runs, for what they all have in common."""
+        return self.members(variant, self.config.seeds[0])[0][0]
+
+    def forecasts(self, variant: str, seed: int, edit: Callable[[Run], Edit] | None = None) -> dict[str, Forecast]:
+        return pooled_forecasts(self.members(variant, seed), self.data, edit)
+
+    def add_condition(self, variant: str, condition: str, edit: Callable[[Run], Edit]) -> str:
+        """Scores the frozen checkpoints on changed inputs, as a model of its own, and returns its name."""
+        name, oracle = under(variant, condition), variant in self.comparison.oracles
+        for seed in self.config.seeds:
+            self.comparison.add(name, self.forecasts(variant, seed, edit), self._frozen[variant, seed], oracle)
+        return name
+
+    def each_run(self) -> dict[str, list[Metrics]]:
+        return {
+            f"{shown}, seed {seed}": [metrics]
+            for shown, seeds in self.comparison.metrics(self.variants).items()
+            for seed, metrics in zip(self.config.seeds, seeds, strict=True)
+        }
+
+    @functools.cached_property
+    def pairs(self) -> list[tuple[str, str]]:
+        return [pair for pair in self.config.comparisons if set(pair) <= set(self.variants)]
+
+    def standing(self, variants: Sequence[str], remarks: Sequence[str]) -> Standing:
+        runs, remarks = [self.run(variant) for variant in variants], list(remarks)
+        if self.config.size == "smoke":
+            remarks.append("Smoke size: a few steps on a few recordings. The numbers only show that everything runs.")
+        if self.config.common_rows:
+            remarks.append("Only the rows that are valid in every variant are scored.")
+        if self.study.cross_fitted and not self.look:
+            remarks.append(
+                f"Cross-fitted: each of {len(self.study.record.scored)} groups is scored by models that never saw it. "
+                "Frozen thresholds were fitted on these same out-of-fold scores."
+            )
+        seen = [] if self.study.cross_fitted else runs
+        return Standing(
+            self.truth,
+            privileged=list(dict.fromkeys(stream for run in runs for stream in run.privileged)),
+            trained_on=[name for run in seen for name in run.trained_on],
+            tuned_on=[name for run in seen for name in run.job.dev],
+            calibrated=all(self._frozen.values()),
+            remarks=remarks,
+        )

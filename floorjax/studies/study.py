@@ -1,0 +1,79 @@
+"""A trained study on disk.
+
+job.json      what makes the folder this study's
+study.json    the resolved config, the variants that are finished, and the headline variant
+runs/<variant>/seed<k>[-fold<i>]/, pretraining/<stage>/seed<k>[-fold<i>]/      ordinary runs
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from floorjax.base.errors import FloorjaxError
+from floorjax.base.locks import JOB_FILE, read_job
+from floorjax.base.reading import read_stored
+from floorjax.base.settings import Settings, validated
+from floorjax.runs.predict import Edit
+from floorjax.runs.run import Run
+from floorjax.store.predictions import Forecast
+from floorjax.store.prepared import Prepared
+from floorjax.studies.config import StudyConfig
+
+FORMAT = 1
+KIND = "a study"
+RECORD = "study.json"
+
+
+class Record(Settings):
+    config: StudyConfig
+    variants: tuple[str, ...]
+    headline: str
+    scored: tuple[tuple[str, ...], ...]  # the recordings that each fold scores
+
+
+def run_folder(study: Path, variant: str, seed: int, fold: int | None, kind: str = "runs") -> Path:
+    """`fold` is None for a final model."""
+    return study / kind / variant / (f"seed{seed}" if fold is None else f"seed{seed}-fold{fold}")
+
+
+class Study:
+    def __init__(self, folder: Path, record: Record | None = None) -> None:
+        if not record and not (folder / RECORD).exists():
+            raise FloorjaxError(f"{folder}: the study has not finished; run the same `floorjax study` to resume it")
+        self.record = record or validated(Record, read_stored(folder / RECORD, FORMAT), folder / RECORD)
+        self.folder, self.config, self.variants = folder, self.record.config, self.record.variants
+        self.cross_fitted = self.config.folds == "cross_fit"
+        self._open = functools.lru_cache(maxsize=4)(Run)
+
+    def fold_runs(self, variant: str, seed: int) -> list[Run]:
+        folds = range(len(self.record.scored)) if self.cross_fitted else [None]
+        return [self._open(run_folder(self.folder, variant, seed, fold)) for fold in folds]
+
+    def final_run(self, variant: str, seed: int) -> Run:
+        if self.cross_fitted and not self.config.refit:
+            raise FloorjaxError(f"{self.folder}: has no final models; run the study again with --refit")
+        return self._open(run_folder(self.folder, variant, seed, None))
+
+    @property
+    def locked_parts(self) -> list[Path]:
+        if self.config.size == "smoke":
+            raise FloorjaxError(f"{self.folder}: is a smoke test, which cannot be frozen or tested")
+        runs = (self.final_run(variant, seed) for variant in self.variants for seed in self.config.seeds)
+        return [self.folder / JOB_FILE, self.folder / RECORD, *(part for run in runs for part in run.locked_parts)]
+
+    def members(self, variant: str, seed: int, test_names: Sequence[str] = ()) -> list[tuple[Run, Sequence[str]]]:
+        """Which run forecasts which recordings: each fold's its own, or the final one the test recordings."""
+        if test_names:
+            return [(self.final_run(variant, seed), test_names)]
+        return list(zip(self.fold_runs(variant, seed), self.record.scored, strict=True))
+
+
+def pooled_forecasts(
+    members: Sequence[tuple[Run, Sequence[str]]], data: Prepared, edit: Callable[[Run], Edit] | None = None
+) -> dict[str, Forecast]:
+    by_run = (run.forecasts(data, names, edit(run) if edit else None) for run, names in members)
+    return {view: own for forecasts in by_run for view, own in forecasts.items()}
+
+
+def is_study(folder: Path) -> bool:
+    return read_job(folder).get("kind") == KIND

@@ -1,0 +1,49 @@
+"""Each variant's training config, with parameter counts matched."""
+
+from floorjax.base.errors import FloorjaxError, blaming
+from floorjax.models.objective import count_params, param_shapes
+from floorjax.runs.config import RunConfig
+from floorjax.runs.feed import Feed
+from floorjax.store.prepared import Prepared
+from floorjax.studies.config import StudyConfig, Variant
+
+MATCH_TOLERANCE = 0.02
+
+
+def variant_configs(study: StudyConfig, data: Prepared) -> dict[str, RunConfig]:
+    configs = {variant.name: _changed(study, variant) for variant in study.variants}
+    matched = [variant.name for variant in study.variants if variant.matched or study.match_every_arm]
+    wanted = set(study.only or configs)
+    for name in wanted:
+        Feed(data, configs[name].model.inputs)  # a missing stream stops the study before anything is trained
+    if wanted.isdisjoint(matched):
+        return configs
+    sizes = {name: _size(configs[name], data) for name in matched}
+    target = max(sizes.values())
+    for name in (name for name in matched if sizes[name] < target):
+        hidden = configs[name].model.branch_hidden
+        per_unit = _size(configs[name].changed({"branch_hidden": hidden + 1}), data) - sizes[name]
+        units = round((target - sizes[name]) / per_unit)
+        if abs(sizes[name] + units * per_unit - target) > MATCH_TOLERANCE * target:
+            raise FloorjaxError(f"variant {name}: cannot be sized to within 2% of {target} parameters; widen the model")
+        configs[name] = configs[name].changed({"branch_hidden": hidden + units})
+    return configs
+
+
+def stage_config(study: StudyConfig, name: str) -> RunConfig:
+    stage = next(stage for stage in study.stages if stage.name == name)
+    return study.base.changed({"epochs": study.pretraining_epochs, "freeze_start": False, **stage.changes})
+
+
+def _changed(study: StudyConfig, variant: Variant) -> RunConfig:
+    with blaming(f"variant {variant.name}"):
+        config = study.base.changed(variant.changes)
+    if config.model.branch != "none":
+        return config
+    # With no branch there is nothing to resize, and nothing to train beside a frozen start.
+    matched = variant.matched or study.match_every_arm
+    return config.changed({"branch": "feedforward"} if matched else {"freeze_start": False})
+
+
+def _size(config: RunConfig, data: Prepared) -> int:
+    return count_params(param_shapes(config.model, Feed(data, config.model.inputs).shapes))
