@@ -1,0 +1,1 @@
+"""Causal features from audio and video: decoding, extractors and the leak check."""

@@ -1,0 +1,49 @@
+"""The built-in extractors, by name. PyTorch is imported only when one that needs it is built."""
+
+import importlib.util
+import os
+from collections.abc import Mapping
+
+from floorjax.base.errors import FloorjaxError, listed
+from floorjax.extraction.extractor import Extractor
+from floorjax.extraction.logmel import LogMel
+from floorjax.extraction.settings import ExtractOptions
+
+# For each choice of --backbone, the extractor of each stream. Log-mel tokens cost nothing, so all of them give those.
+BACKBONES: Mapping[str, Mapping[str, str]] = {
+    "logmel": {"logmel": "logmel"},
+    "light": {
+        "state": "light_audio",
+        "audio": "light_audio",
+        "vision": "light_vision",
+        "tracks": "tracks",
+        "logmel": "logmel",
+    },
+    "omni": {"state": "omni", "audio": "omni", "vision": "omni", "tracks": "tracks", "logmel": "logmel"},
+}
+EXTRACTORS = sorted({name for streams in BACKBONES.values() for name in streams.values()})
+
+
+def build(name: str, options: ExtractOptions, device: str = "") -> Extractor:
+    """`device` is PyTorch's name for one; by default a GPU, if there is any."""
+    if name == "logmel":
+        return LogMel(options.logmel)
+    if absent := [package for package in ("torch", "transformers") if not importlib.util.find_spec(package)]:
+        raise FloorjaxError(
+            f'the {name} extractor needs {listed(absent)}; run `pip install ".[media]"` in the floorjax checkout'
+        )
+    # PyTorch's threads otherwise spin between operations, which is many times slower once anything else needs a core.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    from floorjax.extraction import light, omni
+
+    kinds = (light.LightAudio, light.LightVision, light.Tracks, omni.Omni)
+    return next(kind for kind in kinds if kind.backbone == name)(getattr(options, name), device)
+
+
+def options_for(backbone: str, changes: Mapping[str, str]) -> ExtractOptions:
+    """Refuses a change to an extractor that the backbone does not run, since it would do nothing."""
+    options, used = ExtractOptions().changed(changes), BACKBONES[backbone].values()
+    changed = (name for name in EXTRACTORS if getattr(options, name) != getattr(ExtractOptions(), name))
+    if idle := [name for name in changed if name not in used]:
+        raise FloorjaxError(f"the settings of {listed(idle)} do not apply to --backbone={backbone}")
+    return options

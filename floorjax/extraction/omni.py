@@ -1,0 +1,109 @@
+"""The frozen Qwen2.5-Omni Thinker, run on each window alone: its token order is not time order, so nothing is reused.
+
+The inputs are laid out here, as `Qwen2_5OmniProcessor` lays them out, because that class needs torchvision.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from transformers.utils.constants import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
+
+from floorjax.base.errors import FloorjaxError
+from floorjax.extraction import pretrained
+from floorjax.extraction.extractor import TOKENS, TOKENS_MS, Extractor
+from floorjax.extraction.settings import OmniSettings
+from floorjax.extraction.windows import Window
+
+FRAME_MS = 500
+_PAIR, _PATCH, _MERGE = 2, 14, 2  # frames in a temporal patch, pixels along a patch, patches along a token
+_OPENING = "<|im_start|>system\nYou are a helpful assistant.<|im_end|>\n<|im_start|>user\n"
+_AUDIO, _VIDEO = "<|AUDIO|>", "<|VIDEO|>"
+
+
+class Omni(Extractor):
+    """state: the last layers at the query's last token. audio: the audio encoder's last second of tokens.
+
+    vision: the mean of the vision encoder's tokens for the last two frames.
+    """
+
+    backbone = "omni"
+
+    def __init__(self, settings: OmniSettings, device: str = "") -> None:
+        folder, self.settings = pretrained.locate(settings)
+        kind, types = transformers.Qwen2_5OmniThinkerForConditionalGeneration, ["qwen2_5_omni", "qwen2_5_omni_thinker"]
+        self._model = model = pretrained.load_model(kind, types, folder, device, settings.dtype).model
+        decoder, width = model.language_model, model.config.text_config.hidden_size
+        if settings.layers > len(decoder.layers):
+            raise FloorjaxError(f"{folder}: has {len(decoder.layers)} layers, but omni.layers is {settings.layers}")
+        self.outputs = {"state": ("layers", (settings.layers, width)), "audio": ("tokens", (TOKENS, width))}
+        self.audio_ms = settings.window_ms
+        if settings.video:
+            self.outputs, self.video_ms = {**self.outputs, "vision": ("vector", (width,))}, settings.window_ms
+        self._size, self._seconds = (settings.width, settings.height), settings.window_ms // TOKENS_MS
+        self._mels = pretrained.WhisperMels(model.config.audio_config.num_mel_bins)
+        with pretrained.loading(f"{folder}: the tokenizer cannot be loaded"):
+            tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        self._ids = tokenizer.encode(_OPENING + self._placeholders(), add_special_tokens=False)
+        self._ids += tokenizer.encode(settings.query, add_special_tokens=False, split_special_tokens=True)
+        if self._ids.count(model.config.audio_token_id) != self._seconds * TOKENS:
+            raise FloorjaxError(f"{folder}: its tokenizer is missing or is not this model's")
+
+        # Asking for the hidden states would keep every layer of all three towers in memory.
+        self._kept: dict[Any, torch.Tensor] = {}
+        self._layers = [*decoder.layers[len(decoder.layers) - settings.layers : -1], decoder.norm]
+        for layer in self._layers:
+            self._keep(layer, lambda states: states[:, -1].clone())
+        self._keep(model.audio_tower, lambda output: output.last_hidden_state)
+        self._keep(model.visual, lambda output: output.pooler_output)
+
+    def encode(self, windows: Sequence[Window]) -> dict[str, np.ndarray]:
+        model, kept = self._model, self._kept
+        with pretrained.inference():
+            model(**self.inputs(windows), use_cache=False)
+            outputs = {
+                "state": torch.stack([kept[layer] for layer in self._layers], 1),
+                "audio": kept[model.audio_tower].unflatten(0, (len(windows), -1))[:, -TOKENS:],
+            }
+            if self.video_ms:
+                outputs["vision"] = kept[model.visual].unflatten(0, (len(windows), self._seconds, -1))[:, -1].mean(1)
+            return pretrained.to_numpy(**outputs)
+
+    def inputs(self, windows: Sequence[Window]) -> dict[str, Any]:
+        """The arguments of the Thinker's forward pass. All windows are equally long, so nothing is padded."""
+        device, batch = self._model.device, len(windows)
+        ids = torch.tensor([self._ids] * batch, device=device)
+        mels = self._mels([window.last_audio(self.audio_ms) for window in windows]).to(device, self._model.dtype)
+        inputs: dict[str, Any] = {
+            "input_ids": ids,
+            "attention_mask": torch.ones_like(ids),  # without it, no time-aligned positions are built
+            "input_features": mels,
+            "feature_attention_mask": ids.new_ones(batch, mels.shape[-1]),
+        }
+        if not self.video_ms:
+            return inputs
+        clips = [window.sampled_frames(self._seconds * _PAIR, FRAME_MS) for window in windows]
+        images = [[frame.resized(*self._size) for frame in clip] for clip in clips]
+        pixels = pretrained.pixel_values(images, OPENAI_CLIP_MEAN, OPENAI_CLIP_STD, device)
+        columns, rows = (side // _PATCH for side in self._size)
+        patches = pixels.reshape(-1, _PAIR, 3, rows // _MERGE, _MERGE, _PATCH, columns // _MERGE, _MERGE, _PATCH)
+        return inputs | {
+            "pixel_values_videos": patches.permute(0, 3, 6, 4, 7, 2, 1, 5, 8).reshape(-1, 3 * _PAIR * _PATCH**2),
+            "video_grid_thw": ids.new_tensor([[self._seconds, rows, columns]] * batch),
+            "video_second_per_grid": torch.full((batch,), _PAIR * FRAME_MS / 1000),
+            "use_audio_in_video": True,
+        }
+
+    def _placeholders(self) -> str:
+        """Chunk by chunk, all of its video tokens and then its audio tokens."""
+        if not self.video_ms:
+            return f"<|audio_bos|>{_AUDIO * TOKENS * self._seconds}<|audio_eos|>"
+        per_pair, chunk = self._size[0] * self._size[1] // (_PATCH * _MERGE) ** 2, self._model.config.seconds_per_chunk
+        lengths = [min(chunk, self._seconds - start) for start in range(0, self._seconds, chunk)]
+        chunks = "".join(_VIDEO * per_pair * seconds + _AUDIO * TOKENS * seconds for seconds in lengths)
+        return f"<|vision_bos|><|audio_bos|>{chunks}<|audio_eos|><|vision_eos|>"
+
+    def _keep(self, module: torch.nn.Module, pick: Callable[[Any], torch.Tensor]) -> None:
+        module.register_forward_hook(lambda _, inputs, output: self._kept.update({module: pick(output)}))

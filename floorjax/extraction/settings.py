@@ -1,0 +1,60 @@
+"""What decides each extractor's features. All of it is stored with their streams."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from floorjax.base.settings import Settings
+
+_DINO = "facebook/dinov2-small"
+
+
+class ExtractorSettings(Settings):
+    dtype: Literal["float16", "bfloat16", "float32"] = "float32"  # as stored
+
+
+class LogMelSettings(ExtractorSettings):
+    tokens: int = Field(20, ge=1, le=400)  # 10 ms apart
+    mels: int = Field(40, ge=1, le=80)
+
+
+class PretrainedSettings(ExtractorSettings):
+    model: str = Field(min_length=1)  # a name on the Hugging Face hub, or a folder
+    revision: str = ""  # of the hub's model, by default its newest; stored as the commit, or as a folder's digest
+
+
+class LightAudioSettings(PretrainedSettings):
+    model: str = Field("openai/whisper-tiny", min_length=1)
+    window_ms: int = Field(2000, ge=1000, le=30_000, multiple_of=200)
+
+
+class LightVisionSettings(PretrainedSettings):
+    model: str = Field(_DINO, min_length=1)
+    width: int = Field(224, ge=14, le=1036, multiple_of=14)
+    height: int = Field(126, ge=14, le=1036, multiple_of=14)
+
+
+class TrackSettings(PretrainedSettings):
+    model: str = Field(_DINO, min_length=1)
+    size: int = Field(84, ge=14, le=518, multiple_of=14)
+    margin: float = Field(1.3, ge=1, le=4)  # a crop's side, over its box's longer one
+
+
+class OmniSettings(PretrainedSettings):
+    model: str = Field("Qwen/Qwen2.5-Omni-3B", min_length=1)
+    dtype: Literal["bfloat16", "float32"] = "bfloat16"  # as computed and stored; float16 would overflow
+    query: str = Field("Who speaks next?", pattern=r"\S", max_length=2000)
+    window_ms: int = Field(8000, ge=1000, le=60_000, multiple_of=1000)
+    layers: int = Field(4, ge=1)
+    video: bool = True  # false for corpora of audio alone
+    width: int = Field(448, ge=28, le=1036, multiple_of=28)
+    height: int = Field(252, ge=28, le=1036, multiple_of=28)
+
+
+class ExtractOptions(Settings):
+    channel: int = Field(0, ge=0)  # counted from 1; 0 is the mean of all
+    logmel: LogMelSettings = LogMelSettings()
+    light_audio: LightAudioSettings = LightAudioSettings()
+    light_vision: LightVisionSettings = LightVisionSettings()
+    tracks: TrackSettings = TrackSettings()
+    omni: OmniSettings = OmniSettings()

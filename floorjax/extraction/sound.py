@@ -1,0 +1,52 @@
+"""Samples as extractors hear them: one channel of float32 at 16 kHz."""
+
+import functools
+import math
+
+import numpy as np
+
+from floorjax.base.errors import FloorjaxError
+from floorjax.timeline.clock import ROW_MS
+
+RATE = 16_000
+_RATES = range(4_000, 384_001, 1000 // ROW_MS)
+
+
+def row_samples(rate: int) -> int:
+    if rate not in _RATES:
+        raise FloorjaxError(f"the sample rate is {rate} Hz; it must be a multiple of 5 from 4,000 to 384,000")
+    return rate * ROW_MS // 1000
+
+
+def mono(samples: np.ndarray, channel: int = 0) -> np.ndarray:
+    """(samples,) or (samples, channels), as PCM integers or floats. Channels count from 1; 0 is their mean."""
+    if samples.ndim == 2 and channel:
+        if channel > samples.shape[1]:
+            raise FloorjaxError(f"channel {channel} was asked for, but the audio has {samples.shape[1]}")
+        samples = samples[:, channel - 1]
+    sound = samples.astype(np.float32)
+    if samples.dtype.kind in "iu":
+        sound = sound / 2.0 ** (8 * samples.itemsize - 1) - (samples.dtype.kind == "u")
+    if sound.ndim == 2:
+        sound = np.einsum("sc->s", sound) / sound.shape[1]
+    if not np.isfinite(sound).all():
+        raise FloorjaxError("the audio holds samples that are not finite")
+    return sound
+
+
+def resample(sound: np.ndarray, rate: int) -> np.ndarray:
+    """To 16 kHz, with no delay. The filter is centred, so give it nothing from after the cutoff."""
+    if rate == RATE:
+        return sound
+    from scipy.signal import resample_poly  # slow to import, and 16 kHz audio never needs it
+
+    up, down = RATE // math.gcd(RATE, rate), rate // math.gcd(RATE, rate)
+    return resample_poly(sound, up, down, window=_low_pass(max(up, down)))
+
+
+@functools.lru_cache(maxsize=4)
+def _low_pass(factor: int) -> np.ndarray:
+    """SciPy's default filter, which it would otherwise design anew for every row."""
+    from scipy.signal import firwin
+
+    return firwin(20 * factor + 1, 1 / factor, window=("kaiser", 5.0)).astype(np.float32)

@@ -1,0 +1,158 @@
+"""Adds streams to a prepared dataset from its media."""
+
+import dataclasses
+import functools
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from floorjax.base.errors import FloorjaxError, blaming, listed
+from floorjax.base.hashing import hash_file
+from floorjax.base.locks import exclusive
+from floorjax.base.progress import note, progress
+from floorjax.base.settings import differences, validated
+from floorjax.dataset.streams import Stream, add_stream, open_stream, stream_names
+from floorjax.extraction.catalogue import BACKBONES, build
+from floorjax.extraction.decoding import VIDEO, Media
+from floorjax.extraction.extractor import Extractor, empty_window, encode_rows, kinds_needed
+from floorjax.extraction.faces import annotated_faces, tracked_people
+from floorjax.extraction.settings import ExtractOptions
+from floorjax.extraction.windows import span_windows
+from floorjax.features.stream import StreamSpec
+from floorjax.runs.media import find_media
+from floorjax.runs.pieces import EXTRACTION, PIECE_ROWS, Pieces
+from floorjax.store.prepared import STREAMS, Prepared
+from floorjax.timeline.recording import MediaFile
+
+
+@dataclasses.dataclass(frozen=True)
+class Extraction:
+    backbone: str
+    options: ExtractOptions = dataclasses.field(default_factory=ExtractOptions)
+    streams: Sequence[str] = ()  # by default, all that the backbone and the corpus allow
+    prefix: str = ""  # of the stored names
+    shard: tuple[int, int] = (0, 1)  # this process's index, and the number of processes
+    batch_size: int = 8
+    device: str = ""
+
+
+class _Target(NamedTuple):
+    output: str
+    extractor: Extractor
+    pieces: Pieces
+
+
+def extract(data: Prepared, media: Path | None, job: Extraction) -> list[Stream]:
+    """Run again, it does only what is missing. Returns the streams, or none while other shards have work left."""
+    files = find_media(data, media)
+    targets = _targets(data, job)
+    _note_absent(files, [target.extractor for target in targets])
+    for name in progress(_share(data, *job.shard), "recordings"):
+        with exclusive(data.folder / EXTRACTION / f".{name}.writing", name, wait=True):
+            _extract_recording(data, name, files[name], targets, job)
+    with exclusive(data.folder / EXTRACTION / ".storing", data.folder, wait=True):
+        waiting = [target.pieces for target in targets if not _is_stored(data, target.pieces.spec)]
+        if left := [name for name in data.entries if any(pieces.missing(name) for pieces in waiting)]:
+            note(f"{len(left)} recordings are left to other shards ({listed(left, 3)}); the last stores the streams")
+            return []
+        for _, _, pieces in targets:
+            if pieces in waiting:
+                add_stream(data, pieces.spec, pieces.blocks())
+            pieces.clear()
+    return [open_stream(data, target.pieces.spec.name) for target in targets]
+
+
+def extractors_of(job: Extraction, has_faces: bool = True) -> dict[str, Extractor]:
+    """The extractor of each stream that the job asks for."""
+    offered = dict(BACKBONES[job.backbone])
+    if not has_faces:
+        offered.pop("tracks", None)
+    if job.backbone == "omni" and not job.options.omni.video:
+        del offered["vision"]
+    if unknown := [name for name in job.streams if name not in offered]:
+        cause = "" if has_faces or "tracks" not in unknown else " (tracks need a corpus with face boxes)"
+        raise FloorjaxError(f"--backbone={job.backbone} gives {listed(offered)} here, not {listed(unknown)}{cause}")
+    built = functools.cache(lambda name: build(name, job.options, job.device))
+    return {output: built(offered[output]) for output in job.streams or offered}
+
+
+def _targets(data: Prepared, job: Extraction) -> list[_Target]:
+    validated(StreamSpec.__annotations__["name"], f"{job.prefix}logmel", "--prefix")
+    can_track = "tracks" in BACKBONES[job.backbone]
+    people = {name: tracked_people(data.recording(name)) for name in data.entries if can_track}
+    slots, targets = max(map(len, people.values()), default=0), []
+    for output, extractor in extractors_of(job, has_faces=slots > 0).items():
+        spec = extractor.spec(output, job.prefix + output, job.options.channel, slots)
+        _is_stored(data, spec)
+        targets.append(_Target(output, extractor, Pieces(data, spec, people if spec.kind == "tracks" else {})))
+    return targets
+
+
+def _is_stored(data: Prepared, spec: StreamSpec) -> bool:
+    """Refuses another stream of this name."""
+    if spec.name not in stream_names(data):
+        return False
+    stored = open_stream(data, spec.name).spec
+    if changes := differences(stored.origin, spec.origin) or differences(stored.plain(), spec.plain()):
+        raise FloorjaxError(_taken(data, spec, f"was made otherwise ({listed(changes, 2)})"))
+    return True
+
+
+def _taken(data: Prepared, spec: StreamSpec, cause: str) -> str:
+    return (
+        f"{data.folder / STREAMS / spec.name}: {cause}, and streams never change; "
+        "name the new ones with --prefix, leave this one out with --streams, or delete its folder"
+    )
+
+
+def _note_absent(files: Mapping[str, Sequence[MediaFile]], extractors: Sequence[Extractor]) -> None:
+    for kind in kinds_needed(extractors):
+        if names := [name for name, own in files.items() if all(file.kind != kind for file in own)]:
+            note(
+                f"{len(names)} of {len(files)} recordings have no {kind} ({listed(names, 3)}); what needs it is masked"
+            )
+            if kind == VIDEO and any(each.backbone == "omni" and each.video_ms for each in extractors):
+                note("--omni.video=false gives Omni's streams from audio alone")
+
+
+def _share(data: Prepared, index: int, count: int) -> list[str]:
+    """Dealt out by length, so that the shards take about as long."""
+    mine = set(sorted(data.entries, key=lambda name: -data.entries[name].rows)[index::count])
+    return [name for name in data.entries if name in mine]
+
+
+def _extract_recording(
+    data: Prepared, name: str, files: Sequence[MediaFile], targets: Sequence[_Target], job: Extraction
+) -> None:
+    digest: Callable[[Path], str] = functools.cache(hash_file)
+    missing: dict[int, list[_Target]] = {}
+    for target in targets:
+        read = [file for file in files if file.kind in kinds_needed([target.extractor])]
+        media = {f"{file.kind} from {file.start} ms": digest(Path(file.path)) for file in read}
+        if not _is_stored(data, target.pieces.spec):
+            target.pieces.begin(name, media)
+            for start in target.pieces.missing(name):
+                missing.setdefault(start, []).append(target)
+        elif target.pieces.media(name) not in (None, media):
+            raise FloorjaxError(_taken(data, target.pieces.spec, f"was made from other media for {name}"))
+    if not missing:
+        return
+    recording, rows = data.recording(name), data.entries[name].rows
+    extractors = _extractors([target for own in missing.values() for target in own])
+    faces = annotated_faces(recording) if any(each.backbone == "tracks" for each in extractors) else None
+    bins = Media(files, faces, data.manifest.corpus == "easycom").bins(kinds_needed(extractors), job.options.channel)
+    empty = empty_window(extractors, job.options.channel)
+    windows = itertools.chain(span_windows(bins, recording.row_spans, empty), itertools.repeat(empty))
+    shown = iter(progress(itertools.islice(windows, rows), f"{name}, rows", rows))
+    # Finished pieces are decoded again but not encoded, which leaves the windows exactly as one pass would.
+    for start in range(0, max(missing) + 1, PIECE_ROWS):
+        wanted = missing.get(start, [])
+        made = list(encode_rows(_extractors(wanted), itertools.islice(shown, PIECE_ROWS), job.batch_size))
+        for target in wanted:
+            with blaming(data.folder):
+                target.pieces.write(name, start, [row[target.output] for row in made])
+
+
+def _extractors(targets: Sequence[_Target]) -> list[Extractor]:
+    return list(dict.fromkeys(target.extractor for target in targets))
