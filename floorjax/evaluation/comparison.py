@@ -31,7 +31,9 @@ MEAN_MAP = "dense.mean_map"
 class Scored:
     """What is kept of one seed's forecasts, which can be far larger."""
 
-    def __init__(self, truth: Truth, forecasts: Mapping[str, Forecast], frozen: Thresholds | None, draws: np.ndarray):
+    def __init__(
+        self, truth: Truth, forecasts: Mapping[str, Forecast], frozen: Thresholds | None, draws: np.ndarray
+    ) -> None:
         self.metrics = all_metrics(truth, forecasts, frozen, by_recording=True)
         self.families = {family: event_scores(truth, forecasts, family) for family in FAMILIES}
         valid = b"".join(np.packbits(view.valid & forecasts[view.name].valid).tobytes() for view in truth.views)

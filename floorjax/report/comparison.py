@@ -62,18 +62,17 @@ def differences_table(comparison: Comparison, pairs: Sequence[Pair]) -> Table:
 def usual_parts(comparison: Comparison, names: Sequence[str], pairs: Sequence[Pair]) -> list[Part]:
     """The first is the headline table."""
     models = comparison.metrics(names)
-    curves = {"mAP": "dense.map_by_horizon", **{f"{family} AP": f"{family}.ap_by_horizon" for family in FAMILIES}}
+    curves = {"Dense mAP": "dense.map_by_horizon", **{f"{f.title()} AP": f"{f}.ap_by_horizon" for f in FAMILIES}}
+    horizons = {
+        f"{label} by horizon": {shown: (x, path) for shown, x in models.items()} for label, path in curves.items()
+    }
     by_seed = {comparison.shown(name): [scored.families for scored in comparison.models[name]] for name in names}
     return [
         scores.headline_table(models),
         *([matched_table(comparison, names, pairs[0][1]), differences_table(comparison, pairs)] if pairs else []),
         figures.errors_against_recall(by_seed),
         figures.ap_by_horizon(models),
-        *(
-            scores.horizon_table(f"{label} by horizon".lower(), f"{label[0].upper() + label[1:]} by horizon", own)
-            for label, path in curves.items()
-            for own in [{shown: (seeds, path) for shown, seeds in models.items()}]
-        ),
+        *(scores.horizon_table(title.lower(), title, own) for title, own in horizons.items()),
         *scores.operating_tables(models),
         scores.scored_events_table(comparison.models[names[0]][0].metrics),
     ]

@@ -66,9 +66,9 @@ def counterfactual_table(
     ]
     copied, removed = (Number(summary["wrong_person"][f"rows_{key}"]) for key in ("copied", "removed"))
     caption = (
-        "Frozen checkpoints, with thresholds matched anew at recall 0.8. Score change is the mean absolute change of the "
-        f"2 s response score. Wrong person copied another track in {copied}% of the rows, and removed a floor holder "
-        f"who was alone in view in {removed}%. {UNITS}"
+        "Frozen checkpoints, with thresholds matched anew at recall 0.8. Score change is the mean absolute change of "
+        f"the 2 s response score. Wrong person copied another track in {copied}% of the rows, and removed a floor "
+        f"holder who was alone in view in {removed}%. {UNITS}"
     )
     return Table("counterfactuals", f"Counterfactuals: {comparison.shown(headline)}", columns, rows, caption)
 
@@ -97,7 +97,7 @@ def error_tables(comparison: Comparison, names: Sequence[str]) -> list[Table]:
             rates = (Number(*seed_summary([errors[kind][1] for errors in seeds])) for seeds in found)
             own.append([stratum, found[0][0][kind][0], *rates])
     caption = (
-        "At the threshold for recall 0.8 on all events. The backchannel proxy is a run of at most 1 s; the interruption "
+        "At the threshold for recall 0.8 overall. The backchannel proxy is a run of at most 1 s; the interruption "
         f"proxy is a longer one that began in the wearer's speech. The wearer never counts as in view. {UNITS}"
     )
     columns = ["situation", "events", *map(comparison.shown, names)]

@@ -24,9 +24,7 @@ def write_lock(folder: Path, parts: Sequence[Path]) -> str:
 
 def verify_lock(folder: Path, parts: Sequence[Path]) -> str:
     if not (folder / LOCK).exists():
-        raise FloorjaxError(
-            f"{folder}: is not frozen; run `floorjax freeze --run={folder}` before any use of test data"
-        )
+        raise FloorjaxError(f"{folder}: is not frozen; run `floorjax freeze --run={folder}` first")
     lock = read_stored(folder / LOCK, FORMAT)
     now = {part.relative_to(folder).as_posix(): _hash(part) for part in parts}
     locked = lock.get("hashes", {})

@@ -101,7 +101,8 @@ def _timing(results: Results) -> tuple[dict[str, Estimate], Table]:
             rows[-1] += [Number(metrics["prevalence_by_horizon"][-1]) for metrics in (before, task[0])]
     columns = ["model", "family", *STEPS, "post-boundary task", "gain from the boundary", "prevalence before", "after"]
     caption = (
-        "2 s AP of the same saved predictions. This splits up the difficulty; it is no ranking, because the two tasks have "
-        f"other events. The shared anchors keep their pre-boundary labels, so the gain is the later score's alone. {UNITS}"
+        "2 s AP of the same saved predictions. This splits up the difficulty; it is no ranking, because the two "
+        "tasks have other events. The shared anchors keep their pre-boundary labels, so the gain is the later score's "
+        f"alone. {UNITS}"
     )
     return gains, Table("timing", "Timing: a decomposition", columns, rows, caption)

@@ -1,0 +1,18 @@
+import math
+
+from floorjax.report.document import Number, Table, write_report
+
+HOSTILE = r"=<script>&\input{x}_%"
+
+
+def test_users_text_stays_text_and_the_status_travels_with_each_table(tmp_path):
+    table = Table("../t", "Title", ["name", "AP"], [[HOSTILE, Number(0.5, 0.01)], ["b", Number(math.nan)]])
+    page = write_report(tmp_path, HOSTILE, ["Simulated data: no more."], [table]).read_text()
+    assert "<script>" not in page and "50.0 ± 1.0" in page and "undefined" in page
+    latex = (tmp_path / "tables" / "___t.tex").read_text()
+    assert r"\input" not in latex and r"\toprule" in latex and "Simulated data" in latex
+    assert (tmp_path / "tables" / "___t.csv").read_text().splitlines() == [
+        "name,AP,AP sd,status",
+        f"'{HOSTILE},50.0,1.0,simulated",
+        "b,,,simulated",
+    ]

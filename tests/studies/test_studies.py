@@ -1,0 +1,148 @@
+import csv
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from floorjax.configs import egospeak, person_set
+from floorjax.models.objective import count_params, param_shapes
+from floorjax.protocol import events
+from floorjax.runs import audit
+from floorjax.runs.feed import Feed
+from floorjax.runs.run import Run
+from floorjax.store.ledger import read_ledger
+from floorjax.studies.variants import variant_configs
+from tests.helpers import floorjax, refusal
+
+
+def summary(folder):
+    return json.loads((folder / "summary.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    floorjax("demo", out=(out := tmp_path_factory.mktemp("demo")))
+    return out
+
+
+@pytest.fixture
+def data(simulated, tmp_path):
+    return shutil.copytree(simulated.folder, tmp_path / "data")
+
+
+def test_the_demo_finds_the_planted_cue_and_each_counterfactual_takes_it_away(demo):
+    found = summary(demo / "study")
+    assert (found["verdict"], found["simulated"]) == ("go", True)
+    rates = {name: model["third_party_false_entry"] for name, model in found["models"].items()}
+    assert rates.pop("wearer_set") < 0.1 < 0.4 < min(rates.values())
+    assert len(found["counterfactuals"]) == 4
+    assert all(x["mean_score_change"] > 0.05 and x["difference"]["low"] > 0 for x in found["counterfactuals"].values())
+    assert 0 < found["counterfactuals"]["wrong_person"]["rows_removed"] < 0.2
+    tables = {path.stem for path in (demo / "study" / "tables").glob("*.csv")}
+    assert {"matched_recall", "counterfactuals", "visibility", "costs", "latency"} <= tables
+    assert tables == {path.stem for path in (demo / "study" / "tables").glob("*.tex")}
+    assert len(list((demo / "study" / "figures").glob("*.pdf"))) == 2
+
+
+def test_a_study_is_frozen_and_tested_as_a_whole(demo, tmp_path):
+    before = {path: path.stat().st_mtime_ns for path in (demo / "study").rglob("*.json")}
+    floorjax("demo", out=demo)
+    assert before == {path: path.stat().st_mtime_ns for path in before}
+
+    flags = {name: shutil.copytree(demo / own, tmp_path / own) for name, own in (("run", "study"), ("data", "data"))}
+    assert "is not frozen" in refusal("test", out=tmp_path / "test", **flags)
+    floorjax("freeze", run=flags["run"])
+    floorjax("test", out=tmp_path / "test", **flags)
+    found, run = summary(tmp_path / "test"), flags["run"] / "runs" / "g_a" / "seed0"
+    assert found["verdict"] == "go" and len(read_ledger(flags["data"])) == 1
+    row = next(x for x in csv.DictReader((tmp_path / "test" / "comparison_test.csv").open()) if x["model"] == "g_a")
+    assert float(row["frozen.recall_80.threshold"]) == Run(run).result.thresholds["pre"]["response"]["recall_80"].value
+
+    (run / "model" / "extra").touch()
+    assert "lock is void" in refusal("test", out=tmp_path / "again", **flags)
+
+
+def test_missing_stretches_hurt_where_the_cue_is(demo, tmp_path):
+    run = demo / "study" / "runs" / "wearer_set" / "seed0"
+    floorjax("study", config="missing_modalities", data=demo / "data", run=run, missing_shares="0.4,1", out=tmp_path)
+    curves = {role: [x["response_ap_2s"] for x in own] for role, own in summary(tmp_path)["missing"]["run"].items()}
+    assert curves["tracks"][0] > curves["tracks"][1] > curves["tracks"][2]
+    assert curves["audio"][2] > curves["tracks"][2]
+
+
+@pytest.mark.parametrize(("every_arm", "matched"), [(False, 4), (True, 7)])
+def test_parameter_counts_are_matched(simulated, every_arm, matched):
+    configs = variant_configs(person_set.get_config("simulated").changed({"match_every_arm": every_arm}), simulated)
+    sizes = {
+        name: count_params(param_shapes(x.model, Feed(simulated, x.model.inputs).shapes)) for name, x in configs.items()
+    }
+    close = [name for name, size in sizes.items() if abs(size / sizes["wearer_set"] - 1) <= 0.02]
+    assert len(close) == matched and "temporal_control" in close
+
+
+def test_a_flag_wins_over_a_variants_own_value():
+    config = egospeak.get_config("ami").overridden({"epochs": "9"})
+    assert [config.base.changed(variant.changes).optimiser.epochs for variant in config.variants] == [9, 9]
+
+
+def test_a_failed_audit_stops_the_study_before_any_training(simulated, tmp_path, monkeypatch):
+    monkeypatch.setattr(audit, "find_events", lambda *arguments: events.find_events(*arguments)[::2])
+    assert "the event audit found" in refusal("study", config="person_set", data=simulated.folder, out=tmp_path)
+    assert not list(tmp_path.rglob("result.json"))
+
+
+def test_cross_fitting_scores_out_of_fold_and_refits_with_those_thresholds(tmp_path):
+    floorjax("prepare", corpus="simulated", recordings=5, seconds=60, out=tmp_path / "data")
+    flags = {"only": "g_a", "seeds": 0, "epochs": 3, "pretraining_epochs": 1, "folds": "cross_fit", "draws": 50}
+    floorjax("study", config="person_set", data=tmp_path / "data", out=tmp_path / "study", **flags)
+    *folds, final = (Run(tmp_path / "study/runs/g_a" / f"seed0{end}") for end in (*(f"-fold{i}" for i in range(4)), ""))
+    found = summary(tmp_path / "study")
+    assert found["recordings"] == [name for fold in folds for name in fold.job.scored] == list(final.job.train)
+    assert all(set(fold.job.scored).isdisjoint([*fold.trained_on, *fold.job.dev]) for fold in folds)
+    assert final.result.selected_epoch == np.ceil(np.median([fold.result.selected_epoch for fold in folds]))
+    matched = found["models"]["g_a"]["response"]["matched"]["recall_80"]["threshold"]
+    assert final.result.thresholds["pre"]["response"]["recall_80"].value == matched
+    assert found["verdict"] is None
+
+
+def test_loss_structure_locks_its_runs_and_looks_once(data, tmp_path):
+    for _ in range(2):
+        floorjax("study", config="loss_structure", data=data, width=16, epochs=1, seeds="0,1", out=tmp_path / "study")
+    found = summary(tmp_path / "study")
+    assert found["lock"] and found["scored_on"] == "test" and len(read_ledger(data)) == 1
+    assert "must not pick a loss" in (tmp_path / "study" / "report.html").read_text()
+    by_seed = summary(tmp_path / "study" / "models" / "lstr-mce")["by_seed"].values()
+    assert found["models"]["lstr-mce"]["dense"]["mean_map"] == pytest.approx(
+        np.mean([x["dense"]["mean_map"] for x in by_seed])
+    )
+
+
+def test_diagnostics_find_the_planted_addressee_effect_in_subsets_run_one_by_one(demo, tmp_path):
+    flags = {
+        "config": "floor_diagnostics",
+        "data": demo / "data",
+        "seeds": 0,
+        "epochs": 4,
+        "draws": 200,
+        "out": tmp_path,
+    }
+    floorjax("study", only="aggregate-visible", **flags)
+    assert summary(tmp_path)["readings"]["addressee"] is None
+    floorjax("study", only="aggregate-visible-addressee,aggregate-visible-address-control", **flags)
+    found = summary(tmp_path)
+    assert found["readings"] == {"only_timing": False, "objective": None, "addressee": True, "nothing": False}
+    assert found["oracle"] and len(list(csv.DictReader((tmp_path / "comparison_dev.csv").open()))) == 3 * 2
+
+
+def test_two_workers_share_a_study_and_do_no_run_twice(simulated, tmp_path):
+    flags = ["--config=egospeak", f"--data={simulated.folder}", f"--out={tmp_path}", "--epochs=1", "--seeds=0,1"]
+    command = [sys.executable, "-m", "floorjax.launch.study", *flags]
+    workers = [subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) for _ in range(2)]
+    logs = [worker.communicate(timeout=400)[0] for worker in workers]
+    assert [worker.returncode for worker in workers] == [0, 0], logs
+    trained = sorted(line.split()[-1] for log in logs for line in log.splitlines() if "] runs/" in line)
+    assert trained == [f"runs/{name}/seed{seed}" for name in ("floorjax", "miniroada") for seed in (0, 1)]
+    assert set(summary(tmp_path)["models"]) == {"miniroada", "floorjax", "random", "silence_rule"}

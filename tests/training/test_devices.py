@@ -1,0 +1,42 @@
+"""Real processes: two devices in one, and two on loopback."""
+
+import os
+import socket
+import subprocess
+import sys
+
+import jax
+import numpy as np
+
+from floorjax.runs.run import Run
+from tests.helpers import floorjax
+
+# Batches of 7 split unevenly, the last one is short, and windows have masked context and padding.
+FLAGS = {"config": "simulated", "epochs": 1, "batch_size": 7, "learning_rate": 1e-3}
+
+
+def start(devices=1, **flags):
+    arguments = [f"--{name}={value}" for name, value in (FLAGS | flags).items()]
+    environment = os.environ | {"XLA_FLAGS": f"--xla_force_host_platform_device_count={devices}"}
+    command = [sys.executable, "-m", "floorjax.launch.train", *arguments]
+    return subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True)
+
+
+def test_more_devices_and_more_processes_give_the_same_parameters(simulated, tmp_path):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        hosts = {"coordinator": f"127.0.0.1:{probe.getsockname()[1]}", "processes": 2, "out": tmp_path / "hosts"}
+    children = {"devices: 2 x cpu": start(2, data=simulated.folder, out=tmp_path / "devices")}
+    children |= {f"in process {i} of 2": start(data=simulated.folder, process_id=i, **hosts) for i in range(2)}
+    try:
+        floorjax("train", data=simulated.folder, out=tmp_path / "one", **FLAGS)
+        for announcement, child in children.items():
+            messages = child.communicate(timeout=400)[1]
+            assert child.returncode == 0 and announcement in messages, messages
+    finally:
+        for child in children.values():
+            child.kill()
+    one = Run(tmp_path / "one").model.params
+    for run in (Run(tmp_path / "devices"), Run(tmp_path / "hosts")):
+        assert len(run.result.devices) == 2
+        jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=2e-5), one, run.model.params)
