@@ -124,7 +124,7 @@ def write_talks(folder, count=3, seconds=20):
 
 
 def write_tiny_omni(folder):
-    """The real classes with random weights, saved as the published checkpoint is: the Thinker inside the whole model."""
+    """The real classes with random weights, saved like the published checkpoint: a Thinker in a whole model."""
     import safetensors.torch
     import tokenizers
     import torch

@@ -34,11 +34,12 @@ class Media(NamedTuple):
     def bins(self, kinds: Sequence[str] = KINDS, channel: int = 0) -> Iterator[Bin]:
         """One a row, until both kinds have ended."""
         audio, video = ([file for file in self.files if file.kind == kind and kind in kinds] for kind in KINDS)
-        both = itertools.zip_longest(_audio_bins(audio, channel), _video_bins(video, self.has_strip))
+        ticks = _ticks(video, self.has_strip)
+        both = itertools.zip_longest(_audio_bins(audio, channel), zip(ticks, ticks, strict=False))
         for row, (heard, seen) in enumerate(both):
-            frame, middle_frame = seen or (None, None)
+            (sound, rate), (middle_frame, frame) = heard or (None, RATE), seen or (None, None)
             faces = self.faces(frame, (row + 1) * ROW_MS) if frame and self.faces else NOBODY
-            yield Bin(*(heard or (None, RATE)), frame, middle_frame, faces)
+            yield Bin(sound, rate, frame, middle_frame, faces)
 
 
 def whole_file(path: Path) -> list[MediaFile]:
@@ -131,11 +132,6 @@ def _audio_bins(files: Sequence[MediaFile], channel: int) -> Iterator[tuple[np.n
             if filled == size:
                 yield np.concatenate(parts), rate
                 row, filled, parts = row + 1, 0, []
-
-
-def _video_bins(files: Sequence[MediaFile], has_strip: bool) -> Iterator[tuple[Frame | None, Frame | None]]:
-    ticks = _ticks(files, has_strip)
-    return ((last, middle) for middle, last in zip(ticks, ticks, strict=False))
 
 
 def _ticks(files: Sequence[MediaFile], has_strip: bool) -> Iterator[Frame | None]:

@@ -83,7 +83,7 @@ class Tracks(Extractor):
             low, high = np.clip(np.reshape(box, (2, 2)), 0, image.size)
             if (high - low >= 1).all():
                 centre, reach = (low + high) / 2, (high - low).max() * self._margin / 2
-                left, top, right, bottom = (*np.floor(centre - reach), *np.ceil(centre + reach))
+                left, top, right, bottom = np.r_[np.floor(centre - reach), np.ceil(centre + reach)]
                 crop = resize(image.crop((left, top, right, bottom)), self._size, self._size)
                 crops[person] = crop, np.r_[centre / image.size, (high - low) / image.size].astype(np.float32)
         return crops

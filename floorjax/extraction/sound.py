@@ -9,6 +9,7 @@ from floorjax.base.errors import FloorjaxError
 from floorjax.timeline.clock import ROW_MS
 
 RATE = 16_000
+_LOUDEST = 100  # floats may overshoot full scale, but more than this is integers cast to floats
 _RATES = range(4_000, 384_001, 1000 // ROW_MS)
 
 
@@ -20,6 +21,8 @@ def row_samples(rate: int) -> int:
 
 def mono(samples: np.ndarray, channel: int = 0) -> np.ndarray:
     """(samples,) or (samples, channels), as PCM integers or floats. Channels count from 1; 0 is their mean."""
+    if samples.dtype.kind != "f" and samples.dtype.name not in ("uint8", "int16", "int32"):
+        raise FloorjaxError(f"samples must be uint8, int16, int32 or floats, not {samples.dtype}")
     if samples.ndim == 2 and channel:
         if channel > samples.shape[1]:
             raise FloorjaxError(f"channel {channel} was asked for, but the audio has {samples.shape[1]}")
@@ -29,8 +32,8 @@ def mono(samples: np.ndarray, channel: int = 0) -> np.ndarray:
         sound = sound / 2.0 ** (8 * samples.itemsize - 1) - (samples.dtype.kind == "u")
     if sound.ndim == 2:
         sound = np.einsum("sc->s", sound) / sound.shape[1]
-    if not np.isfinite(sound).all():
-        raise FloorjaxError("the audio holds samples that are not finite")
+    if not np.abs(sound).max(initial=0) <= _LOUDEST:
+        raise FloorjaxError("the audio holds samples that are not finite, or far outside the range from -1 to 1")
     return sound
 
 

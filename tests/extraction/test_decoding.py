@@ -103,6 +103,15 @@ def test_a_window_is_the_audio_cut_first_and_resampled_after(rate, up, down):
     np.testing.assert_allclose(window.audio, resample_poly(sound, up, down), atol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("audio", "cause"),
+    [(np.zeros((2, 3200)), "is 3200 samples"), (np.zeros(3200, int), "not int64"), (np.full(3200, 9e3), "far outside")],
+)
+def test_samples_that_would_be_misheard_are_refused(audio, cause):
+    with pytest.raises(FloorjaxError, match=cause):
+        Window.empty(200, 0).after(Bin(audio))
+
+
 def test_no_window_reaches_across_a_break():
     bins = [Bin(np.full(3200, row + 1.0)) for row in range(7)]
     windows = span_windows(bins, [range(2), range(2, 4), range(5, 6)], Window.empty(600, 0))
