@@ -1,7 +1,7 @@
 """Which recordings are for training, for choices, and for the final test."""
 
+import csv
 import json
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from importlib import resources
 from importlib.resources.abc import Traversable
@@ -18,7 +18,6 @@ DEV_SHARE = 5
 MAX_SPLIT_BYTES = 16 << 20
 
 _SPELLINGS = {**{split: split for split in (*SPLITS, UNUSED)}, "val": "dev", "valid": "dev", "validation": "dev"}
-_SEPARATORS = " \t,;|\"'"
 
 
 def named_split(name: str) -> dict[str, str]:
@@ -62,16 +61,23 @@ def _json_pairs(text: str) -> Iterator[tuple[str, str]]:
 
 
 def _line_pairs(text: str) -> Iterator[tuple[str, str]]:
+    """With a header, the recording is in the column "recording", or else in the first that is not "split"."""
+    columns = 0, 1
     for number, line in enumerate(text.splitlines(), start=1):
-        if not (line := line.strip(_SEPARATORS)) or line.startswith("#"):
-            continue
-        word = re.split(f"[{_SEPARATORS}]", line)[-1]
-        if word.lower() != "split":  # the header
-            with blaming(f"line {number} must hold a recording and then its split"):
-                if not (name := line.removesuffix(word).strip(_SEPARATORS)):
-                    raise FloorjaxError(f"it has only {word!r:.40}")
-                pair = name, _spelled(word)
-            yield pair
+        with blaming(f"line {number} must hold a recording and its split", csv.Error):
+            separator = max(",;\t|", key=line.count)
+            cells = next(csv.reader([line], delimiter=separator)) if separator in line else line.rsplit(maxsplit=1)
+            cells = [cell.strip().strip('"') for cell in cells]
+            if not any(cells) or cells[0].startswith("#"):
+                continue
+            if "split" in (header := [cell.lower() for cell in cells]):
+                others = [index for index, cell in enumerate(header) if cell not in ("", "split")] or [0]
+                columns = header.index("recording") if "recording" in header else others[0], header.index("split")
+                continue
+            if len(cells) <= max(columns) or not cells[columns[0]]:
+                raise FloorjaxError(f"it has only {line!r:.60}")
+            pair = cells[columns[0]].strip(), _spelled(cells[columns[1]])
+        yield pair
 
 
 def _spelled(word: str) -> str:

@@ -22,6 +22,8 @@ from floorjax.store.prepared import Entry, Manifest, Prepared
 from floorjax.store.timelines import write_timeline
 from floorjax.timeline.recording import Recording, natural_order
 
+MAX_VIEW_HOURS = 20_000
+
 
 def prepare(
     corpus: Corpus,
@@ -32,7 +34,7 @@ def prepare(
 ) -> Prepared:
     """Writes `corpus`, its oracle streams and `streams` to `out`. Run again, it adds only what is missing."""
     recordings = sorted(corpus.recordings, key=lambda recording: natural_order(recording.name))
-    _check_names(corpus.name, recordings)
+    _check(corpus.name, recordings)
     split = split or corpus.own_split or default_split({recording.name: recording.group for recording in recordings})
     notes = [*corpus.notes, *_split_notes(split, recordings)]
     for line in notes:
@@ -67,9 +69,11 @@ def prepare(
     return data
 
 
-def _check_names(corpus: str, recordings: list[Recording]) -> None:
+def _check(corpus: str, recordings: list[Recording]) -> None:
     if not any(recording.row_spans and recording.wearers for recording in recordings):
         raise FloorjaxError(f"the {corpus} source holds no recording with a wearer and a whole 200 ms row")
+    if (hours := sum(each.duration_ms * len(each.wearers) for each in recordings) // 3_600_000) > MAX_VIEW_HOURS:
+        raise FloorjaxError(f"the {corpus} source has {hours} hours over all its views; the limit is {MAX_VIEW_HOURS}")
     # Names become file names, and some file systems ignore letter case.
     for names in ([each.name for each in recordings], [view.name for each in recordings for view in each.views]):
         counts = collections.Counter(name.casefold() for name in names)

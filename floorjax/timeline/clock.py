@@ -1,7 +1,5 @@
 """The clock: integer milliseconds, in rows of 200 ms."""
 
-import math
-
 import numpy as np
 
 from floorjax.base.errors import FloorjaxError
@@ -13,7 +11,7 @@ MAX_DURATION_MS = 48 * 3_600_000
 
 def to_ms(seconds: float) -> int:
     """The one rounding rule: to the nearest millisecond."""
-    if not math.isfinite(seconds) or abs(seconds) * 1000 > MAX_DURATION_MS:
+    if not -MAX_DURATION_MS <= seconds * 1000 <= MAX_DURATION_MS:  # NaN fails this too
         raise FloorjaxError(f"the time {seconds} s is not finite or is past the limit of 48 hours")
     return round(seconds * 1000)
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import operator
 import re
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -70,7 +71,7 @@ class Recording:
     def __post_init__(self) -> None:
         ordered = {
             "participants": tuple(sorted(set(self.participants), key=natural_order)),
-            "utterances": tuple(sorted(self.utterances, key=lambda spoken: (spoken.start, spoken.end, spoken.speaker))),
+            "utterances": tuple(sorted(self.utterances, key=operator.attrgetter("start", "end", "speaker"))),
             "spans": tuple(sorted((int(start), int(end)) for start, end in self.spans)),
             "group": self.group or self.name,
         }

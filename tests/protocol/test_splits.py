@@ -29,6 +29,7 @@ def test_the_named_easycom_splits(name, dev, test):
         '{"Train": ["café 1"], "val": ["b"], "test": ["c"]}',
         "recording,split\r\ncafé 1,train\r\n,\r\nb,dev\r\nc,test\r\n",
         '# by hand\n"café 1";"TRAIN";\n"b";"validation";\n"c";"test";',
+        ',Split,minutes,Recording\n,train,"1,5",café 1\n,dev,2,b\n,test,,c',
         "café 1\ttrain\n  b  dev\n\nc test",
     ],
 )

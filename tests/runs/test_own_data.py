@@ -203,18 +203,24 @@ def test_ego4d_takes_dev_out_of_train(sessions, tmp_path):
     assert first == "test" and sorted(rest) == ["dev", "train"]
 
 
-def test_a_users_split_with_no_positives_scores_as_undefined(tmp_path):
-    turns = [("a", "W", 1), ("a", "B", 3), ("quiet", "W", 0), ("quiet", "B", 9)]
+def test_a_split_with_no_positives_and_recordings_shorter_than_the_horizon(tmp_path):
+    turns = [("a", "W", 1), ("a", "B", 3), ("quiet", "W", 0), ("quiet", "B", 9), ("brief", "W", 0), ("blip", "W", 0)]
     (tmp_path / "x.rttm").write_text("".join(f"SPEAKER {r} 1 {t} 1 <NA> <NA> {who} <NA>\n" for r, who, t in turns))
-    (tmp_path / "x.uem").write_text("a 1 0 20\nquiet 1 5 20\n")
-    (tmp_path / "split.csv").write_text("a,train\nquiet,dev\n")
+    (tmp_path / "x.uem").write_text("a 1 0 20\nquiet 1 5 20\nbrief 1 0 1\nblip 1 0 0.15")
+    (tmp_path / "split.csv").write_text("a,train\nquiet,dev\nbrief,dev\nblip,dev")
     data = tmp_path / "data"
     floorjax("prepare", corpus="rttm", source=tmp_path, wearer="W", split=tmp_path / "split.csv", out=data)
     (tmp_path / "old/pred").mkdir(parents=True)
-    np.save(tmp_path / "old/pred/quiet.npy", np.full((100, 10, 3), 0.5))
+    for name, rows in {"quiet": 100, "brief": 5, "blip": 0}.items():
+        np.save(tmp_path / "old/pred" / name, np.full((rows, 10, 3), 0.5))
     floorjax("evaluate", data=data, predictions=tmp_path / "old", timing="post", out=tmp_path / "out")
     summary = json.loads((tmp_path / "out/summary.json").read_text())
     assert summary["response"]["events"] == 1 and summary["response"]["ap_2s"] is summary["yield"]["mean_ap"] is None
+
+
+def test_a_corpus_past_the_limit_is_refused(tmp_path):
+    (tmp_path / "x.rttm").write_text("".join(f"SPEAKER r{n} 1 170000 1 <NA> <NA> W <NA>\n" for n in range(500)))
+    assert "the limit is 20000" in refusal("prepare", corpus="rttm", source=tmp_path, out=tmp_path / "data")
 
 
 def test_another_corpuss_settings_are_refused(tmp_path):
