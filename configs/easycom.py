@@ -13,7 +13,7 @@ from floorjax.training.optimiser import Optimiser
 
 def get_config(corpus: str) -> RunConfig:
     return RunConfig(
-        model=ModelConfig(fusion="concat-mlp", trunk="mlp", width=1024, dropout=0.2, readout_width=0),
+        model=ModelConfig(fusion="concat-mlp", trunk="mlp", width=1024, dropout=0.2, readout_width=0, bfloat16=True),
         optimiser=Optimiser(
             epochs=4, learning_rate=7e-5, warmup_epochs=1.6, weight_decay=5e-5, decay="coupled", clip_norm=0
         ),

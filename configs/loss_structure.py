@@ -17,7 +17,7 @@ def get_config(corpus: str) -> StudyConfig:
         {"readout": "dense", "selection": "fixed-budget", "checkpoint_seconds": 60}
     )
     if is_oracle(corpus):  # a row's four 50 ms steps stand in for the four layers
-        base = base.changed({"inputs.state": "activity_tokens", "model.width": 32})
+        base = base.changed({"inputs.state": "activity_tokens", "model.width": 32, "bfloat16": False})
     return StudyConfig(
         analysis="loss_structure",
         base=base,

@@ -31,6 +31,7 @@ class ModelConfig(Settings):
     trunk: Literal["mlp", "gru"] = "gru"
     memory_rows: int = Field(0, ge=0)  # the longest time constant that a GRU trunk starts with
     dropout: float = Field(0.0, ge=0, lt=1)
+    bfloat16: bool = False  # rounds the wide layers' products in training; weights and forecasts stay float32
     history_channels: Literal["speech", "speech+zero", "speech+addressee"] = "speech"
 
     # A residual behind a gate that starts at zero.

@@ -1,6 +1,7 @@
 """The floor model: fused inputs, a trunk, an optional gated branch, and dense and event readouts."""
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import chex
@@ -10,6 +11,7 @@ import jax.numpy as jnp
 
 from floorjax.models.config import ModelConfig
 from floorjax.models.layers import GRU, INIT, Dense, attend
+from floorjax.models.products import half_product
 from floorjax.models.wearer_set import WearerSet, empty_set_state
 from floorjax.transforms.masked import Masked, zero_masked
 
@@ -51,14 +53,17 @@ class FloorModel(nn.Module):
         chex.assert_equal(set(inputs), set(config.inputs.by_role()))
         chex.assert_equal_shape_prefix([part for stream in inputs.values() for part in stream], 2)
         dropout = nn.Dropout(config.dropout, deterministic=not training)
+        wide = functools.partial(Dense, dot_general=half_product) if training and config.bfloat16 else Dense
         state, outputs = dict(state), {}
 
-        embedding = Dense(config.embed_width or config.width, name="embed")(self._joined(inputs))
+        embedding = wide(config.embed_width or config.width, name="embed")(self._joined(inputs))
         embedding = dropout(nn.relu(nn.LayerNorm(epsilon=1e-5, name="embed_norm")(embedding)))
         if config.trunk == "gru":
-            hidden, state["trunk"] = GRU(config.width, config.memory_rows, name="trunk")(embedding, state["trunk"])
+            hidden, state["trunk"] = GRU(config.width, config.memory_rows, wide, name="trunk")(
+                embedding, state["trunk"]
+            )
         else:
-            hidden = dropout(nn.relu(Dense(config.width, name="trunk")(embedding)))
+            hidden = dropout(nn.relu(wide(config.width, name="trunk")(embedding)))
         if "history" in inputs:
             hidden = hidden + _HistoryAttention(config, name="history")(hidden, inputs["history"])
         if config.branch != "none":
@@ -66,7 +71,7 @@ class FloorModel(nn.Module):
             hidden = hidden + residual
             if BRANCH in state:
                 state[BRANCH] = branch_state
-        return outputs | self._read_out(hidden), state
+        return outputs | self._read_out(hidden, wide), state
 
     def _joined(self, inputs: Mapping[str, Masked]) -> jax.Array:
         """One linear layer over everything joined is the sum of one projection per input."""
@@ -80,14 +85,14 @@ class FloorModel(nn.Module):
             parts.append(zero_masked(inputs["vision"]))
         return jnp.concatenate([part.reshape(*part.shape[:2], -1) for part in parts], axis=-1)
 
-    def _read_out(self, hidden: jax.Array) -> Outputs:
+    def _read_out(self, hidden: jax.Array, wide: Callable[..., nn.Dense]) -> Outputs:
         config, outputs, rows = self.config, {}, hidden.shape[:2]
         hidden = nn.relu(Dense(config.readout_width, name="readout")(hidden) if config.readout_width else hidden)
         classes = 4 if config.objective == "four-state-ce" else 3
         if config.readout != "event" and config.dense_head == "linear":
             outputs["dense"] = Dense(HORIZONS * classes, name="dense")(hidden).reshape(*rows, HORIZONS, classes)
         elif config.readout != "event":
-            futures = Dense(HORIZONS * hidden.shape[-1], name="futures")(hidden).reshape(*rows, HORIZONS, -1)
+            futures = wide(HORIZONS * hidden.shape[-1], name="futures")(hidden).reshape(*rows, HORIZONS, -1)
             outputs["dense"] = Dense(classes, name="dense")(nn.relu(futures))
         if config.readout != "dense":
             # Hazards are small in any one bin, so training starts there.

@@ -1,6 +1,7 @@
 """Building blocks. Arrays are (batch, time, ...), and anything that remembers takes and returns its state."""
 
 import functools
+from collections.abc import Callable
 
 import chex
 import flax.linen as nn
@@ -8,10 +9,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from floorjax.models.products import batched_product
+
 # Uniform draws compile much faster than Flax's default truncated normal.
 INIT = nn.initializers.lecun_uniform()
 Dense = functools.partial(nn.Dense, kernel_init=INIT)
-_TINY_PRODUCT = 2048
 
 
 class GRU(nn.Module):
@@ -19,6 +21,7 @@ class GRU(nn.Module):
 
     width: int
     memory_rows: int = 0  # units start with time constants spread from one row up to this; 0 starts all at two rows
+    projection: Callable[..., nn.Dense] = Dense
 
     @nn.compact
     def __call__(self, inputs: jax.Array, state: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -40,7 +43,7 @@ class GRU(nn.Module):
             return jnp.pad(jnp.asarray(keep, dtype), self.width)
 
         # Split outside the loop: XLA does not vectorise a slice of a slice.
-        projected = jnp.split(Dense(3 * self.width, bias_init=gate_bias, name="inputs")(by_time), 3, axis=-1)
+        projected = jnp.split(self.projection(3 * self.width, bias_init=gate_bias, name="inputs")(by_time), 3, axis=-1)
         last, outputs = jax.lax.scan(step, state.reshape(-1, self.width), projected)
         return jnp.moveaxis(outputs.reshape(-1, *state.shape), 0, 1), last.reshape(state.shape)
 
@@ -51,18 +54,11 @@ def attend(queries: jax.Array, keys: jax.Array, values: jax.Array, mask: jax.Arr
     A query with no unmasked key gets zero.
     """
     chex.assert_equal_shape([keys, values])
-    scores = _product(queries, jnp.swapaxes(keys, -1, -2)) / np.sqrt(keys.shape[-1])
+    scores = batched_product(queries, jnp.swapaxes(keys, -1, -2)) / np.sqrt(keys.shape[-1])
     if mask is not None:
         chex.assert_shape(mask, keys.shape[:-1])
     weights = jax.nn.softmax(scores, where=None if mask is None else mask[..., None, :])
-    return _product(weights, values)
-
-
-def _product(left: jax.Array, right: jax.Array) -> jax.Array:
-    """left @ right. A CPU runs a batch of tiny products as a call each, but fuses this sum into one loop."""
-    if left.shape[-2] * left.shape[-1] * right.shape[-1] > _TINY_PRODUCT:
-        return left @ right
-    return (left[..., None] * right[..., None, :, :]).sum(axis=-2)
+    return batched_product(weights, values)
 
 
 def trailing_window(rows: int, earlier: int) -> np.ndarray:

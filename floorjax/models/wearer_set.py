@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from floorjax.models.layers import GRU, INIT, Dense, assert_causal, attend, trailing_window
+from floorjax.models.products import batched_product
 from floorjax.transforms.masked import Masked, zero_masked
 
 QUERIES = ("floor", "address", "third_party")
@@ -65,6 +66,6 @@ class WearerSet(nn.Module):
 
         people = members[:, :, :slots]
         speaking, to_wearer = jnp.moveaxis(Dense(2, name="person_heads")(people), -1, 0)
-        to_people = jnp.einsum("btpw,btqw->btpq", Dense(width, name="addressee_query")(people), people) / width
+        to_people = batched_product(Dense(width, name="addressee_query")(people), people.swapaxes(2, 3)) / width
         addressing = jnp.concatenate([to_people, to_wearer[..., None]], axis=-1)
         return SetOutputs(summary, speaking, addressing), SetState(track_state, seen[:, -GRACE_ROWS:])

@@ -82,7 +82,7 @@ def fit(
     start, weights = from_leader(start), {name: np.float32(weight) for name, weight in task.weights.items()}
     fixed = Fixed(task.constants, weights, np.uint32(seed), schedule_of(config, per_epoch))
     state, fixed = _replicate((start, fixed), devices)
-    take_steps, step, saved_at = parallel_steps(task.loss, config), int(start.step), time.monotonic()
+    step, saved_at = int(start.step), time.monotonic()
 
     def save_after(seconds: float) -> None:
         nonlocal saved_at
@@ -97,7 +97,7 @@ def fit(
         batches = progress(task.batches(epoch, per_epoch - left), f"epoch {epoch + 1}/{config.epochs}", left)
         unchecked = []
         for stack, count in _stacks(itertools.islice(batches, left), devices):
-            state, terms = take_steps(state, fixed, stack, np.full(devices, count, np.int32))
+            state, terms = parallel_steps(task.loss, config, state, fixed, stack, np.full(devices, count, np.int32))
             unchecked.append((terms, count))
             left -= count
             if not left or len(unchecked) == _CALLS_BETWEEN_CHECKS:

@@ -1,7 +1,7 @@
 """The one training step: a pure function under pmap."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -19,6 +19,12 @@ Loss = Callable[[Tree, Tree, Tree, jax.Array], Mapping[str, tuple[jax.Array, jax
 AXIS = "devices"
 # Below this many parameters, one flat Adam update compiles and runs faster than one per array.
 _FLAT_BELOW = 1_000_000
+# By default XLA also hands sums to its CPU kernel library, which cannot fuse them: steps take up to half longer.
+_COMPILER_OPTIONS: dict[str, Any] = {
+    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
+    "xla_cpu_prefer_vector_width": 512,
+}
+_compiled: dict[Hashable, Callable[..., Any]] = {}
 
 
 class TrainState(NamedTuple):
@@ -60,7 +66,8 @@ def train_step(loss: Loss, config: Optimiser, state: TrainState, fixed: Fixed, b
         return jnp.stack(shares).sum(), overall
 
     gradients, terms = jax.grad(this_devices_share, has_aux=True)(state.params)
-    gradients = jax.lax.psum(gradients, AXIS)
+    if jax.lax.axis_size(AXIS) > 1:  # on one device it would still copy them
+        gradients = jax.lax.psum(gradients, AXIS)
     updates, moments = _transformation(config, state.params).update(gradients, state.moments, state.params)
     rate = learning_rate(fixed.schedule, state.step)
     params = jax.tree.map(lambda param, update: param - rate * update, state.params, updates)
@@ -83,13 +90,14 @@ def train_steps(
     return jax.lax.fori_loop(0, count, one, (state, blank))
 
 
-def parallel_steps(loss: Loss, config: Optimiser) -> Callable[[TrainState, Fixed, Tree, Any], tuple[TrainState, Tree]]:
-    return _compiled(loss, without_schedule(config))
-
-
-@functools.cache
-def _compiled(loss: Loss, config: Optimiser) -> Callable[..., Any]:
-    return jax.pmap(functools.partial(train_steps, loss, config), AXIS, donate_argnums=0)
+def parallel_steps(loss: Loss, config: Optimiser, *arguments: Tree) -> tuple[TrainState, Tree]:
+    """`train_steps` on every device. Each loss and shape is compiled once in a process."""
+    leaves, structure = jax.tree.flatten(arguments)
+    key = loss, without_schedule(config), structure, tuple((leaf.shape, leaf.dtype) for leaf in leaves)
+    if key not in _compiled:
+        mapped = jax.pmap(functools.partial(train_steps, loss, config), AXIS, donate_argnums=0)
+        _compiled[key] = mapped.lower(*arguments).compile(_COMPILER_OPTIONS)
+    return _compiled[key](*arguments)
 
 
 def shard(batches: Sequence[Tree], devices: int, steps: int) -> Tree:

@@ -1,0 +1,1 @@
+"""floorjax timed beside its peers, in one run."""

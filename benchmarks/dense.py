@@ -1,0 +1,94 @@
+"""One epoch of the dense head on Omni-sized rows, from float16 files on disk."""
+
+import functools
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+import jax
+import numpy as np
+import torch
+
+from benchmarks import peers
+from benchmarks.flat import on_disk, three_columns, train_flat
+from benchmarks.measure import TORCH_DEVICE, Ratio, require_agreement, seconds
+from floorjax.configs import loss_structure
+from floorjax.models.objective import Batch, Constants, FloorLoss, Params, initial_params
+from floorjax.runs.config import RunConfig
+from floorjax.transforms.masked import Masked, Scaling
+
+ROWS, SHAPE, BATCH = 72_000, (4, 2048), 512
+
+
+class _Rows(torch.utils.data.Dataset):
+    """An index is one row or, for the tuned peer, a whole batch."""
+
+    def __init__(self, arrays: Mapping[str, np.memmap]) -> None:
+        self.values, self.targets = np.asarray(arrays["values"]), three_columns(np.asarray(arrays["states"]))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, index: int | list[int]) -> tuple[np.ndarray, np.ndarray]:
+        return np.take(self.values, index, axis=0), self.targets[index]
+
+
+def run(folder: Path, scale: float) -> Iterator[Ratio]:
+    rng, rows = np.random.default_rng(0), int(ROWS * scale)
+    config = loss_structure.get_config("easycom").base.changed({"objective": "lstr-mce", "epochs": 2})
+    values = np.resize(rng.standard_normal((1009, *SHAPE), np.float32).astype(np.float16), (rows, *SHAPE))
+    arrays = on_disk(
+        folder, values=values, mask=np.ones(rows, bool), states=rng.integers(4, size=(rows, 10), dtype="i1")
+    )
+    del values
+    scaling = Scaling(*rng.uniform(0.5, 1.5, (2, *SHAPE)).astype(np.float32))
+    params = initial_params(config.model, {"state": SHAPE}, 0)
+    _check(config, params, scaling, arrays)
+
+    ours = train_flat(config, params, scaling, arrays, [rows], folder / "run")[-1].seconds
+    for name, tuned, target in (("dense_vs_eager", False, 2.5), ("dense_vs_tuned", True, 1)):
+        data, model = _Rows(arrays), peers.dense_head(params, config.model.dropout)
+        optimiser = torch.optim.Adam(model.parameters(), 7e-5, weight_decay=5e-5, fused=tuned)
+        whole = torch.utils.data.BatchSampler(torch.utils.data.RandomSampler(data), BATCH, drop_last=False)
+        options = {"batch_size": None, "sampler": whole} if tuned else {"batch_size": BATCH, "shuffle": True}
+        on_gpu = TORCH_DEVICE.type == "cuda"  # on a few CPU cores, worker processes only slow it down
+        loader = torch.utils.data.DataLoader(data, num_workers=4 * on_gpu, pin_memory=on_gpu, **options)
+        train = functools.partial(_train, model, optimiser, scaling, tuned)
+        train(batch for batch, _ in zip(loader, range(3), strict=False))
+        yield Ratio(name, seconds(functools.partial(train, loader)), ours, target, f"{len(loader)} steps")
+
+
+def _loss(model: torch.nn.Module, scaling: Scaling, tuned: bool, batch: Iterable[torch.Tensor]) -> torch.Tensor:
+    values, targets = (part.to(TORCH_DEVICE, non_blocking=True) for part in batch)
+    rows = values.float().sub_(peers.tensor(scaling.centre)).div_(peers.tensor(scaling.spread)).flatten(1)
+    with torch.autocast(TORCH_DEVICE.type, torch.bfloat16, enabled=tuned):
+        return peers.multi_label_cross_entropy(model(rows), targets)
+
+
+def _train(
+    model: torch.nn.Module, optimiser: torch.optim.Optimizer, scaling: Scaling, tuned: bool, batches: Iterable
+) -> None:
+    for batch in batches:
+        optimiser.zero_grad()
+        _loss(model, scaling, tuned, batch).backward()
+        optimiser.step()
+
+
+def _check(config: RunConfig, params: Params, scaling: Scaling, arrays: Mapping[str, np.memmap]) -> None:
+    """The loss, and the gradient of the widest layer, on one batch with no dropout."""
+    values, mask, states = (np.array(array[:BATCH, None]) for array in arrays.values())
+    batch, loss = (
+        Batch({"state": Masked(values, mask)}, mask, {"states": states}),
+        FloorLoss(config.model.changed({"dropout": 0})),
+    )
+
+    def mean_loss(params: Params) -> jax.Array:
+        total, count = loss(params, Constants({"state": scaling}, {}), batch, jax.random.key(0))["dense"]
+        return total / count
+
+    ours, gradients = jax.jit(jax.value_and_grad(mean_loss))(params)
+    model = peers.dense_head(params, 0)
+    theirs = _loss(model, scaling, False, map(peers.tensor, _Rows(arrays)[list(range(BATCH))]))
+    theirs.backward()
+    require_agreement("dense loss", ours, theirs.item(), 1e-3)
+    widest = next(model.parameters()).grad.T.cpu().numpy()
+    require_agreement("dense gradient", gradients["embed"]["kernel"].sum(axis=0), widest.sum(axis=0), 0.15)

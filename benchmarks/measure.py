@@ -1,0 +1,45 @@
+"""What every benchmark shares."""
+
+import statistics
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import numpy as np
+import torch
+
+TORCH_DEVICE = torch.device("cuda" if jax.default_backend() == "gpu" else "cpu")
+
+
+class Ratio(NamedTuple):
+    name: str
+    peer_seconds: float
+    our_seconds: float
+    target: float | None
+    remark: str = ""
+
+    @property
+    def value(self) -> float:
+        return self.peer_seconds / self.our_seconds
+
+
+def seconds(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    if TORCH_DEVICE.type == "cuda":
+        torch.cuda.synchronize()
+    return time.perf_counter() - began
+
+
+def median_seconds(work: Callable[[], object], repeats: int) -> float:
+    """After one untimed call."""
+    work()
+    return statistics.median(seconds(work) for _ in range(repeats))
+
+
+def require_agreement(what: str, ours: object, theirs: object, tolerance: float) -> None:
+    """A ratio between two different calculations would mean nothing."""
+    error = np.abs(np.subtract(ours, theirs)).max() / np.abs(theirs).max()
+    if not error <= tolerance:
+        raise SystemExit(f"{what}: floorjax and the peer differ by {error:.2g} of the largest value")

@@ -1,0 +1,50 @@
+"""Matrix products, arranged for what XLA does quickly on a CPU."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+_TINY_PRODUCT = 2048
+
+
+def batched_product(left: jax.Array, right: jax.Array) -> jax.Array:
+    """left @ right. A batch of tiny products would run as a call each, but this sum fuses into one loop."""
+    if left.shape[-2] * left.shape[-1] * right.shape[-1] > _TINY_PRODUCT:
+        return left @ right
+    return (left[..., None] * right[..., None, :, :]).sum(axis=-2)
+
+
+def half_product(inputs: jax.Array, kernel: jax.Array, *_: Any, **__: Any) -> jax.Array:
+    """inputs @ kernel, rounded to bfloat16 and summed in float32, gradients too. It fits a Dense's `dot_general`."""
+    return _half_product(inputs.reshape(-1, len(kernel)).astype(jnp.float32), kernel).reshape(*inputs.shape[:-1], -1)
+
+
+@jax.custom_vjp
+def _half_product(rows: jax.Array, kernel: jax.Array) -> jax.Array:
+    return _forward(rows, kernel)[0]
+
+
+def _dot(left: jax.Array, right: jax.Array) -> jax.Array:
+    return jnp.dot(left, right, preferred_element_type=jnp.float32)
+
+
+def _transposed(half: jax.Array) -> jax.Array:
+    """Really moved in memory. XLA takes a plain transpose for a layout, and then runs its product in float32."""
+    return jax.lax.optimization_barrier(half.T.ravel()).reshape(half.shape[::-1])
+
+
+def _forward(rows: jax.Array, kernel: jax.Array) -> tuple[jax.Array, tuple[jax.Array, jax.Array]]:
+    rounded = rows.astype(jnp.bfloat16), kernel.astype(jnp.bfloat16)
+    return _dot(*rounded), rounded
+
+
+def _backward(rounded: tuple[jax.Array, jax.Array], gradient: jax.Array) -> tuple[jax.Array, jax.Array]:
+    (rows, kernel), gradient = rounded, gradient.astype(jnp.bfloat16)
+    by_rows = _dot(gradient, _transposed(kernel))
+    if kernel.size < rows.size:  # then the result is cheaper to transpose than the rows
+        return by_rows, jax.lax.optimization_barrier(_dot(_transposed(gradient), rows)).T
+    return by_rows, _dot(_transposed(rows), gradient)
+
+
+_half_product.defvjp(_forward, _backward)
