@@ -13,6 +13,8 @@ from floorjax.sentiment.files import FeatureFile
 from floorjax.sentiment.planted import SIMULATED
 from floorjax.stats.ratios import ratio
 
+DEVELOPMENT = ("train", "valid")  # the splits whose labels may be read before the lock
+
 
 class Audit(NamedTuple):
     splits: dict[str, dict[str, Any]]
@@ -57,7 +59,7 @@ class Audit(NamedTuple):
 
 def read_splits(file: FeatureFile) -> dict[str, Clips]:
     """Every split. Only train and valid come with their labels."""
-    splits = {name: file.clips(name, labelled=name in ("train", "valid")) for name in file.splits}
+    splits = {name: file.clips(name, labelled=name in DEVELOPMENT) for name in file.splits}
     if len({tuple(clips.widths.values()) for clips in splits.values()}) > 1:
         found = listed(f"{name} {tuple(clips.widths.values())}" for name, clips in splits.items())
         raise FloorjaxError(f"{file.path}: the splits' text, audio and vision widths differ: {found}")

@@ -12,7 +12,7 @@ from floorjax.base.writing import csv_text
 from floorjax.report.document import Part, write_report
 from floorjax.report.summary import write_summary
 from floorjax.sentiment import report
-from floorjax.sentiment.audit import audit, read_splits
+from floorjax.sentiment.audit import DEVELOPMENT, audit, read_splits
 from floorjax.sentiment.chosen import MANIFEST, Chosen, save_model, write_manifest
 from floorjax.sentiment.clips import POLARITIES, fit_scalings, joined, standardised
 from floorjax.sentiment.conditions import all_conditions, shifted
@@ -31,7 +31,7 @@ def refit(study: Chosen, aligned: Path, out: Path) -> Chosen:
     file = _own_file(study, aligned)
     with claimed(out, study.job.changed({"kind": "sentiment refit", "study_lock": lock}).plain()):
         if not (out / MANIFEST).exists():
-            clips = joined([file.clips(split, labelled=True) for split in ("train", "valid") if split in file.splits])
+            clips = joined([file.clips(split, labelled=True) for split in DEVELOPMENT if split in file.splits])
             scalings = fit_scalings(clips)
             clips = standardised(clips, scalings)
             config = study.job.config.changed({"stop_after": picked.epoch})
@@ -70,7 +70,7 @@ def score_test(chosen: Chosen, aligned: Path, out: Path) -> tuple[list[Part], li
         earlier = append_look(_ledger_folder(file), entry)
         conditions = all_conditions(clips, config.stress)
         by_condition = chosen.outputs(clips, conditions.values(), aligned)
-        scores = {picked.model: Scores([by_condition], list(conditions), clips, config)}
+        scores: dict[str, Scores] = {picked.model: Scores([by_condition], list(conditions), clips, config)}
         trained_on = "train plus validation" if chosen.job.study_lock else "train"
         labels = [
             *found.warnings(),

@@ -17,7 +17,7 @@ import numpy as np
 from floorjax.models.layers import GRU, INIT, Dense, attend
 from floorjax.sentiment.clips import MODALITIES, POLARITIES
 from floorjax.sentiment.config import Fusion, Network
-from floorjax.transforms.masked import Masked, zero_masked
+from floorjax.transforms.masked import Array, Masked, zero_masked
 
 Params = dict[str, Any]
 OUTPUTS = len(POLARITIES) + 1  # the polarities' logits, then the intensity
@@ -80,12 +80,12 @@ class Judge(nn.Module):
         return 2 * nn.glu(Dense(2 * self.config.width)(joined))
 
     def _gate(self, embedded: list[jax.Array], masks: list[jax.Array], lengths: jax.Array) -> list[jax.Array]:
-        """At each position the observed modalities share out a weight, by what they show and how complete they are."""
+        """Scales each modality at each position by its reliability: from what all show, and how complete they are."""
         observed = jnp.stack(masks, axis=-1)
         coverage = observed.sum(axis=1, keepdims=True) / jnp.maximum(lengths, 1)[:, None, None]
         evidence = jnp.concatenate([*embedded, observed, jnp.broadcast_to(coverage, observed.shape)], axis=-1)
         reliability = nn.Dense(len(masks), kernel_init=nn.initializers.zeros)(evidence)
-        weights = len(masks) * jax.nn.softmax(reliability, where=observed)
+        weights = 2 * nn.sigmoid(reliability)
         return [weights[..., index, None] * values for index, values in enumerate(embedded)]
 
     def _read_both_ways(self, inputs: jax.Array, lengths: jax.Array) -> list[jax.Array]:
@@ -115,7 +115,7 @@ class Judge(nn.Module):
         return jnp.einsum("bkp,bpw->bkw", jnp.stack([uniform, attention], axis=1), states).reshape(len(states), -1)
 
 
-def reordered(values: jax.Array, sources: jax.Array) -> jax.Array:
+def reordered(values: jax.Array, sources: Array) -> jax.Array:
     """(batch, positions, ...) with position p of each clip taken from its `sources[p]`, which is a permutation."""
     return values.at[jnp.arange(len(values))[:, None], sources].get(unique_indices=True, mode="promise_in_bounds")
 

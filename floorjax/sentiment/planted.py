@@ -101,7 +101,8 @@ def _aligned_split(
 def _frames(config: Planting, rng: np.random.Generator, aligned: dict[str, Any]) -> dict[str, Any]:
     """Words last for unequal numbers of frames, so equal windows cut across them."""
     words = aligned["text_bert"][:, 1].sum(axis=1) - 2
-    steps, fields = config.positions * config.frames_a_position, {}
+    steps = config.positions * config.frames_a_position
+    fields: dict[str, Any] = {}
     durations = [1 + rng.multinomial(n * (config.frames_a_position - 1), rng.dirichlet(np.ones(n))) for n in words]
     for name in ("audio", "vision"):
         frames = np.zeros((len(words), steps, aligned[name].shape[2]))

@@ -35,7 +35,7 @@ _PAIRED = "Brackets hold 95% intervals from a paired bootstrap of source videos,
 
 
 def headline(models: Mapping[str, Scores]) -> Table:
-    rows = [
+    rows: list[list[Cell]] = [
         [name, *(_over_seeds(scores.figures[key]) for key in _HEADLINE), scores.worst_condition]
         for name, scores in models.items()
     ]
@@ -47,7 +47,9 @@ def headline(models: Mapping[str, Scores]) -> Table:
 
 def details(models: Mapping[str, Scores], stress: Stress) -> list[Part]:
     """The first model is the reference."""
-    missing = {missing_name(kind, percent): [kind, percent] for kind in MISSING_TYPES for percent in stress.percents}
+    missing: dict[str, list[Cell]] = {
+        missing_name(kind, percent): [kind, percent] for kind in MISSING_TYPES for percent in stress.percents
+    }
     shifts = {shift_name(shift): [shift] for shift in range(1, stress.max_shift + 1)}
     return [
         _mmsa(models),
@@ -84,7 +86,9 @@ def _intervals(models: Mapping[str, Scores]) -> Table:
     (first, reference), *others = models.items()
     columns = {first: {key: reference.interval(reference.figures[key]) for key in _HEADLINE}}
     columns |= {f"{name} minus {first}": scores.against(reference) for name, scores in others}
-    rows = [[title, *(_with_interval(found[key]) for found in columns.values())] for key, title in _HEADLINE.items()]
+    rows: list[list[Cell]] = [
+        [title, *(_with_interval(found[key]) for found in columns.values())] for key, title in _HEADLINE.items()
+    ]
     caption = f"{_PAIRED} There are {reference.videos} videos. A difference is credible if its interval excludes 0."
     return Table("intervals", "Intervals by source video", ["figure", *columns], rows, caption)
 

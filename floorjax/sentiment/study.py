@@ -17,7 +17,7 @@ from floorjax.report.document import Finding, Part, write_report
 from floorjax.report.summary import write_summary
 from floorjax.sentiment import report
 from floorjax.sentiment.alignment import resampled
-from floorjax.sentiment.audit import Audit, audit, read_splits
+from floorjax.sentiment.audit import DEVELOPMENT, Audit, audit, read_splits
 from floorjax.sentiment.chosen import FORMAT, MANIFEST, MODEL, Job, save_model, write_manifest
 from floorjax.sentiment.clips import Clips, fit_scalings, standardised
 from floorjax.sentiment.conditions import Condition, all_conditions
@@ -48,7 +48,8 @@ def run_study(config: StudyConfig, aligned: Path, unaligned: Path | None, out: P
         arms[RESAMPLED] = (config.models[0], inputs[RESAMPLED])
     announce_devices()
     with claimed(out, job.plain()):
-        scores, runs = {}, {}
+        scores: dict[str, Scores] = {}
+        runs: dict[tuple[str, int], dict[str, Any]] = {}
         for name, (fusion, data) in arms.items():
             folders = [_run_folder(out, name, seed) for seed in config.seeds]
             for seed, folder in zip(config.seeds, folders, strict=True):
@@ -76,7 +77,7 @@ def _read(config: StudyConfig, aligned: Path, unaligned: Path | None) -> tuple[J
     if "valid" not in splits:
         raise FloorjaxError(f"{aligned}: has no valid split to select on (it has {listed(splits)})")
     found, digests = audit(splits), {"aligned": file.digest}
-    sources = {"aligned": {name: splits[name] for name in ("train", "valid") if name in splits}}
+    sources = {"aligned": {name: clips for name, clips in splits.items() if name in DEVELOPMENT}}
     if unaligned:
         note(f"reading {unaligned}")
         file = FeatureFile(unaligned)

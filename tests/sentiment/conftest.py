@@ -4,7 +4,7 @@ import pytest
 
 from floorjax.sentiment.planted import Planting, planted
 
-SMALL = Planting(train=512, valid=160, test=40, positions=12, text_width=8, audio_width=6, vision_width=5)
+SMALL = Planting(train=512, valid=160, test=40, positions=12, text_width=8, audio_width=16, vision_width=5)
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from floorjax.sentiment.model import Batch, JointLoss, outputs
 from floorjax.sentiment.network import initial_params, project
 from floorjax.transforms.masked import Masked
 
-WIDTHS = (8, 6, 5)
+WIDTHS = (8, 16, 5)
 LENGTHS = np.array([12, 9, 7, 1, 0], np.int32)
 
 

@@ -12,7 +12,7 @@ from floorjax.sentiment.chosen import Chosen
 from floorjax.sentiment.planted import planted, write_planted
 from tests.helpers import floorjax, refusal
 
-QUICK = {"epochs": 4, "batch_size": 8, "draws": 200, "max_shift": 2, "percents": "10,30"}
+QUICK = {"epochs": 6, "batch_size": 8, "draws": 200, "max_shift": 2, "percents": "10,30"}
 ONE_RUN = QUICK | {"models": "concat", "seeds": "42"}
 
 
