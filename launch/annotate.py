@@ -83,6 +83,7 @@ def _prelabel(command: Command) -> Callable[[], None]:
 
     def run() -> None:
         from floorjax.annotation.chat import Endpoint
+        from floorjax.annotation.frozen import note_held_out
         from floorjax.annotation.prelabel import Prelabeller
         from floorjax.annotation.rules import prelabel_by_rules
         from floorjax.annotation.store import open_store
@@ -92,6 +93,7 @@ def _prelabel(command: Command) -> Callable[[], None]:
             raise FloorjaxError("--rules calls no model, so it takes neither --dry_run nor a model's settings")
         with open_store(folder.value, alone=not dry_run.value) as store:
             ids = list(store.select(selection()))
+            note_held_out(store, split=selection().split)
             if rules.value:
                 prelabel_by_rules(store, ids)
                 print(f"{len(ids):,} items have rule-based suggestions.")
@@ -188,11 +190,14 @@ def _freeze(command: Command) -> Callable[[], None]:
     folder = command.path("store", _STORE)
 
     def run() -> None:
-        from floorjax.annotation.frozen import PROTOCOL, freeze
+        from floorjax.annotation.frozen import LABELLERS, PROTOCOL, freeze
         from floorjax.annotation.store import open_store
 
         with open_store(folder.value, alone=True) as store:
-            print(f"Annotation protocol {freeze(store)} is frozen.\n{folder.value / PROTOCOL}")
+            protocol = freeze(store)
+        labellers = listed(name for name in LABELLERS if protocol[name] is not None)
+        print(f"Annotation protocol {protocol['digest']} is frozen. Its pre-labellers: {labellers}.")
+        print(folder.value / PROTOCOL)
 
     return run
 
@@ -210,7 +215,9 @@ def _report(command: Command) -> Callable[[], None]:
 
         with open_store(folder.value) as store:
             tables, labels = write_audit(store, selection(), data.value and Prepared(data.value), out.value)
-        show([table for table in tables if table.name in ("workload", "backchannels")], labels, out.value)
+        show(
+            [table for table in tables if table.name in ("workload", "backchannels") and table.rows], labels, out.value
+        )
 
     return run
 

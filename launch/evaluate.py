@@ -2,7 +2,10 @@
 
 floorjax evaluate --data=DATA --split=dev --run=RUN --out=DIR
 floorjax evaluate --data=DATA --split=test --predictions=DIR --exploratory --out=DIR
+floorjax evaluate --data=DATA --split=dev --run=RUN --events=FILE.jsonl --out=DIR
 """
+
+import functools
 
 from floorjax.base.errors import FloorjaxError
 from floorjax.launch.command import Command
@@ -12,19 +15,21 @@ command = Command(__doc__)
 SCORING = ScoringFlags(command)
 RUN = command.path("run", "A finished run.", required=False)
 PREDICTIONS = command.path("predictions", "A folder with pred/ and, optionally, valid/.", required=False)
+EVENTS = command.path("events", "Score the human-confirmed events in this annotation export.", required=False)
 
 
 @command.launcher
 def main() -> None:
+    from floorjax.annotation.confirmed import Confirmed
+    from floorjax.annotation.scoring import evaluate_confirmed
     from floorjax.runs.evaluate import evaluate
 
     if bool(RUN.value) == bool(PREDICTIONS.value):
         raise FloorjaxError("give either --run or --predictions")
     data, names = SCORING.recordings()
+    score = functools.partial(evaluate_confirmed, Confirmed(EVENTS.value, data, names)) if EVENTS.value else evaluate
     subject = SCORING.subject(RUN.value or PREDICTIONS.value, data, names, is_run=bool(RUN.value))
-    headline, labels = evaluate(
-        subject, data, names, SCORING.timing.value, SCORING.out.value, SCORING.exploratory.value
-    )
+    headline, labels = score(subject, data, names, SCORING.timing.value, SCORING.out.value, SCORING.exploratory.value)
     show([headline], labels, SCORING.out.value)
 
 

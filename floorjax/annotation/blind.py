@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from floorjax.annotation import items
-from floorjax.annotation.decisions import BLIND, REVIEW, STRETCHES, Log
+from floorjax.annotation.decisions import BLIND, REVIEW, STRETCHES, Decision, Log
 from floorjax.annotation.store import Store, lot
 from floorjax.annotation.vocabulary import Label
 from floorjax.stats.ratios import ratio
@@ -67,7 +67,7 @@ def double_labels(log: Log, ids: Iterable[str]) -> dict[tuple[str, str, bool], l
     """Pairs of labels with at least one blind, by the two reviewers and by whether both were blind."""
     pairs = collections.defaultdict(list)
     for item in ids:
-        if blind := log.standing(item, BLIND):
+        if blind := {name: own for name, own in log.standing(item, BLIND).items() if not _after_hints(log, own)}:
             everyone = log.standing(item, REVIEW) | blind
             for one, other in itertools.combinations(sorted(everyone), 2):
                 if one in blind or other in blind:
@@ -75,6 +75,12 @@ def double_labels(log: Log, ids: Iterable[str]) -> dict[tuple[str, str, bool], l
                         (everyone[one].label, everyone[other].label)
                     )
     return dict(sorted(pairs.items()))
+
+
+def _after_hints(log: Log, decision: Decision) -> bool:
+    """The queue prevents this, but cannot know of a review in another copy of the store."""
+    own = (each for each in log.by_subject[decision.subject] if each.reviewer == decision.reviewer)
+    return any(each.mode != BLIND and each.time < decision.time for each in own)
 
 
 def agreement(pairs: Sequence[tuple[object, object]]) -> tuple[float, float]:

@@ -2,7 +2,7 @@
 
 import collections
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from floorjax.annotation import items
 from floorjax.annotation.items import Item
 from floorjax.annotation.mining import check_unchanged
 from floorjax.annotation.outcomes import CONFIRMED, EXPORT_FORMAT
+from floorjax.annotation.transcript import Span
 from floorjax.annotation.vocabulary import EVENT, EXCLUDE, Label, checked_label
 from floorjax.base.errors import FloorjaxError, blaming, listed
 from floorjax.base.hashing import hash_value
@@ -23,19 +24,22 @@ from floorjax.timeline.recording import Utterance, View
 
 NO_RELEASE = "no_release"
 MAX_ROW_CHARACTERS = 1 << 24
-_NEGATIVE_OUTCOMES = {items.PAUSE: "resume", items.HANDOVER: "handover", items.ENTRY: "no_entry"}
+
+
+class Anchor(NamedTuple):
+    time: int
+    speaker: str
+    run_ms: int
+    unusable: str | None = None
 
 
 class Labelled(NamedTuple):
     item: Item
     label: Label
-
-
-class _Anchor(NamedTuple):
-    time: int
-    speaker: str
-    run_ms: int
-    unusable: str | None = None
+    anchor: Anchor
+    outcome: str  # if it falls inside the observed window
+    outcome_ms: int
+    span: Span
 
 
 class Confirmed:
@@ -48,9 +52,7 @@ class Confirmed:
         self.sources: set[str] = set()
         wanted, digests, seen = set(names), set(), set()
         for place, row in _rows(path):
-            with blaming(
-                f"{place} is not a usable row of an export", LookupError, TypeError, ValueError, AttributeError
-            ):
+            with blaming(f"{place} is not a row of an export", LookupError, TypeError, ValueError, AttributeError):
                 if row["format"] != EXPORT_FORMAT:
                     raise FloorjaxError(f"has format {row['format']}, but this floorjax reads format {EXPORT_FORMAT}")
                 if row["recording"] not in wanted:
@@ -79,14 +81,13 @@ class Confirmed:
         if label.verdict == EXCLUDE:
             self.passed_over["excluded"] += 1
             return
-        _event(Labelled(item, label), "pre", collections.defaultdict(list))  # missing facts fail here, with their line
-        self.by_view[item.recording, item.wearer].append(Labelled(item, label))
+        self.by_view[item.recording, item.wearer].append(_labelled(item, label))
         self.protocols.add(row["protocol"])
         self.sources |= {given["source"]} if suggested else set()
 
     @property
     def digest(self) -> str:
-        return hash_value(sorted((item.id, *label) for own in self.by_view.values() for item, label in own))[:16]
+        return hash_value(sorted((x.item.id, *x.label) for own in self.by_view.values() for x in own))[:16]
 
     def events_of(self, view: View, timing: Timing, _: Protocol) -> list[Event]:
         return [event for _, event in self.labelled_events(view, timing)]
@@ -114,9 +115,24 @@ def _rows(path: Path) -> Iterator[tuple[str, Any]]:
                 yield f"{path}, line {number}", row
 
 
-def _anchor(item: Item, label: Label) -> _Anchor:
+def _labelled(item: Item, label: Label) -> Labelled:
+    facts, anchor = item.facts, _anchor(item, label)
+    if item.kind == items.ENTRY:
+        outcome = "response" if label.verdict == EVENT else "no_entry", item.time_ms
+    elif item.kind == items.YIELD:
+        outcome = "yield", item.time_ms
+    elif label.type == "false_entry":
+        follows = max(facts["next_start_ms"], anchor.time)  # a handover in overlap is complete at the anchor
+        outcome = "resume" if label.subtype == "speaker_continues" else "handover", follows
+    else:
+        outcome = "hold", facts["run_end_ms"]
+    start, end = facts["span_ms"]
+    return Labelled(item, label, anchor, *outcome, (start, end))
+
+
+def _anchor(item: Item, label: Label) -> Anchor:
     facts, options = item.facts, item.options
-    own = _Anchor(item.time_ms, facts["speaker"], facts["run_end_ms"] - facts["run_start_ms"])
+    own = Anchor(item.time_ms, facts["speaker"], facts["run_end_ms"] - facts["run_start_ms"])
     if item.kind not in (items.ENTRY, items.YIELD):
         return own
     choice = next(iter(options)) if item.kind == items.YIELD and len(options) == 1 else label.choice
@@ -127,31 +143,15 @@ def _anchor(item: Item, label: Label) -> _Anchor:
         return own._replace(unusable=NO_RELEASE) if label.verdict == EVENT else own._replace(run_ms=0)
     option = options[choice]
     broken = option.get("onset_intervenes") or option.get("wearer_speech_intervenes")
-    return _Anchor(option["time_ms"], option["speaker"], option["run_ms"], "speech_intervenes" if broken else None)
+    return Anchor(option["time_ms"], option["speaker"], option["run_ms"], "speech_intervenes" if broken else None)
 
 
-def _event(labelled: Labelled, timing: Timing, ending: dict[tuple[str, int], list[Utterance]]) -> Event:
-    (item, label), facts = labelled, labelled.item.facts
-    anchor, (span_start, span_end) = _anchor(item, label), facts["span_ms"]
-    family = "response" if item.kind in _NEGATIVE_OUTCOMES else "yield"
+def _event(labelled: Labelled, timing: Timing, ending: Mapping[tuple[str, int], list[Utterance]]) -> Event:
+    item, label, anchor, outcome, outcome_ms, span = labelled
+    family = "yield" if outcome in ("yield", "hold") else "response"
     cutoff = cutoff_of(anchor.time, timing)
-    window = observed_bins(cutoff, span_end)
-    change = item.time_ms if label.verdict == EVENT else None
-    # What settles the case: the wearer's own boundary, the next speaker's onset, or the end of the overlap.
-    settled = (
-        item.time_ms if item.kind in (items.ENTRY, items.YIELD) else facts.get("next_start_ms", facts["run_end_ms"])
-    )
-    settled = settled if change else max(settled, anchor.time)
-    reasons = {
-        anchor.unusable: True,
-        "edge": pre_boundary_cutoff(anchor.time) - ROW_MS < span_start or window < 1,
-        "wearer_changed" if item.kind in (items.ENTRY, items.YIELD) else "zero_window": settled < cutoff,
-    }
-    excluded = next((reason for reason, applies in reasons.items() if reason and applies), None)
-    if settled < cutoff + window * ROW_MS:
-        outcome, outcome_bin = family if change else _negative(labelled), (settled - cutoff) // ROW_MS + 1
-    else:
-        outcome, outcome_bin = "timeout" if window == HORIZONS else "censored", window
+    window = observed_bins(cutoff, span[1])
+    seen = outcome_ms < cutoff + window * ROW_MS
     ended = ending[anchor.speaker, anchor.time] if family == "response" and anchor.speaker != item.wearer else []
     event = Event(
         recording=item.recording,
@@ -159,26 +159,24 @@ def _event(labelled: Labelled, timing: Timing, ending: dict[tuple[str, int], lis
         family=family,
         anchor_ms=anchor.time,
         source_row=cutoff // ROW_MS - 1,
-        outcome=outcome,
-        bin=outcome_bin,
+        outcome=outcome if seen else "timeout" if window == HORIZONS else "censored",
+        bin=(outcome_ms - cutoff) // ROW_MS + 1 if seen else window,
         addressee=common_addressee(ended, item.wearer) if family == "response" else None,
         excluded=None,
         window=window,
-        change_ms=change,
-        rival_ms=None if change else settled,
+        change_ms=outcome_ms if label.verdict == EVENT else None,
+        rival_ms=None if label.verdict == EVENT else outcome_ms,
         speakers=(anchor.speaker,),
         run_ms=anchor.run_ms,
         targets=tuple(sorted({name for spoken in ended for name in spoken.target or ()})),
     )
-    return _excluded(event, excluded) if excluded else event
-
-
-def _negative(labelled: Labelled) -> str:
-    return (
-        "resume"
-        if labelled.label.subtype == "speaker_continues"
-        else _NEGATIVE_OUTCOMES.get(labelled.item.kind, "hold")
-    )
+    if anchor.unusable:
+        return _excluded(event, anchor.unusable)
+    if pre_boundary_cutoff(anchor.time) - ROW_MS < span[0] or window < 1:
+        return _excluded(event, "edge")
+    if outcome_ms < cutoff:
+        return _excluded(event, "wearer_changed" if item.kind in (items.ENTRY, items.YIELD) else "zero_window")
+    return event
 
 
 def _excluded(event: Event, reason: str) -> Event:

@@ -70,13 +70,20 @@ class Log:
 
 def merge(store: Store, other: Store) -> int:
     """Adds the other store's decisions, all or none, and returns how many were new."""
-    if frozen.read_protocol(store) != frozen.read_protocol(other):
-        raise FloorjaxError(f"{other.folder}: is not under the same frozen protocol as {store.folder}")
     entries, ours, theirs = Log(other).entries, store.digests, other.digests
     if foreign := sorted(
         {entry.recording for entry in entries if ours.get(entry.recording) != theirs[entry.recording]}
     ):
         raise FloorjaxError(f"{other.folder}: has decisions on {listed(foreign)}, not mined alike in {store.folder}")
+    splits, protocol = store.splits, frozen.read_protocol(store)
+    if (
+        protocol
+        and protocol != frozen.read_protocol(other)
+        and any(splits[each.recording] != "train" for each in entries)
+    ):
+        raise FloorjaxError(
+            f"{other.folder}: labelled held-out recordings outside the frozen protocol of {store.folder}"
+        )
     with store.transaction():
         known = {entry.id for entry in Log(store).entries}
         fresh = [entry for entry in entries if entry.id not in known]

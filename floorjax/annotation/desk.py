@@ -111,9 +111,8 @@ class Desk:
                 self._append_marks(self._stretches[subject], submission)
             else:
                 self._append_label(self._item(subject), submission)
-        return (
-            self.screen(position) if self.mode == STRETCHES and not submission.finished else self.next_after(position)
-        )
+        stays = self.mode == STRETCHES and not submission.finished
+        return self.screen(position) if stays else self.next_after(position)
 
     def _append_label(self, item: Item, submission: Submission) -> None:
         suggestion = None if self.mode == BLIND else outcome_of(self.log, item).suggestion
@@ -133,10 +132,8 @@ class Desk:
         self._check_desk(desk)
         with self.store.transaction():
             self._update(self.log.refresh())
-            own = (
-                each for each in reversed(self.log.entries) if (each.reviewer, each.mode) == (self.reviewer, self.mode)
-            )
-            live = (each for each in own if not each.undoes and each.id not in self.log.undone)
+            own = (each for each in reversed(self.log.entries) if each.reviewer == self.reviewer and not each.undoes)
+            live = (each for each in own if each.mode == self.mode and each.id not in self.log.undone)
             if not (last := next((each for each in live if each.subject in self._positions), None)):
                 raise FloorjaxError("There is nothing to undo.")
             self.log.append(self.reviewer, self.mode, last.recording, last.subject, {}, undoes=last.id)

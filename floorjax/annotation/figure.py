@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 
 from floorjax.annotation.cases import Case, Draw, Panels, draw_cases
 from floorjax.annotation.confirmed import Confirmed
-from floorjax.annotation.transcript import Transcript
+from floorjax.annotation.transcript import Line, Transcript
 from floorjax.base.errors import listed
 from floorjax.base.locks import claimed
 from floorjax.evaluation.comparison import shown_name
@@ -38,9 +38,12 @@ _TITLES = {
     "overlap": "(d) Non-takeover overlap",
     "failure": "(e) Shared failure",
 }
-_SHOWN_MS = (-3000, 2400)  # from the cutoff
-_TRANSCRIPT_LINES, _LINE_CHARACTERS = 4, 66
-_RUNS: tuple[Style, ...] = ({"color": COLOURS[2], "marker": "o"}, {"color": COLOURS[3], "marker": "s"})
+_SHOWN_MS = (-2600, 2400)  # from the cutoff
+_TRANSCRIPT_LINES, _LINE_CHARACTERS = 4, 60
+_RUNS: tuple[Style, ...] = (
+    {"color": "#007a59", "linewidth": 1.1, "marker": "o", "markersize": 4.2, "markerfacecolor": "white"},
+    {"color": "#b0458b", "linewidth": 1.1, "marker": "s", "markersize": 2},
+)
 _CUTOFF: Style = {"color": GREY, "linestyle": "dashed", "linewidth": 0.8}
 _ANCHOR: Style = {"color": "black", "linewidth": 0.9}
 _CENSOR: Style = {"facecolor": "#eceef1", "edgecolor": "none", "zorder": 0}
@@ -134,7 +137,7 @@ def _guides(axes: Axes, case: Case, cutoff: int) -> None:
 
 
 def _window(case: Case, cutoff: int) -> tuple[int, int]:
-    start, end = case.labelled.item.facts["span_ms"]
+    start, end = case.labelled.span
     return max(start, cutoff + _SHOWN_MS[0]), min(end, cutoff + _SHOWN_MS[1])
 
 
@@ -155,43 +158,53 @@ def _activity(axes: Axes, transcript: Transcript, case: Case, cutoff: int) -> No
 
 def _forecasts(axes: Axes, case: Case) -> None:
     horizons = np.arange(1, HORIZONS + 1) * ROW_MS / 1000
-    for scores, threshold, style in zip(case.scores, case.thresholds, _RUNS, strict=True):
-        axes.plot(horizons, scores, markersize=2.6, linewidth=1.1, **style)
-        axes.plot(2.17, threshold, marker="<", markersize=4.5, color=style["color"], markerfacecolor="none")
+    for run, (scores, threshold, style) in enumerate(zip(case.scores, case.thresholds, _RUNS, strict=True)):
+        axes.plot(horizons, scores, **style)
+        axes.plot(2.14 + 0.13 * run, threshold, marker="<", markersize=4, color=style["color"])
+        decision = "" if np.isnan(threshold) else ": fires" if scores[-1] >= threshold else ": does not fire"
+        place = 0.03, 0.82 - 0.2 * run
+        axes.text(
+            *place, f"{scores[-1]:.2f} at 2 s{decision}", color=style["color"], fontsize=7, transform=axes.transAxes
+        )
     axes.set(ylim=(-0.04, 1.04), yticks=(0, 0.5, 1))
     axes.set_ylabel(f"{case.event.family} score", fontsize=7, labelpad=2)
     axes.set_xlabel("seconds from the source time", fontsize=7, labelpad=1)
 
 
 def _words(axes: Axes, transcript: Transcript, case: Case, cutoff: int) -> None:
-    anchor, lines = case.event.anchor_ms, transcript.between(*_window(case, cutoff))
+    anchor, lines = case.event.anchor_ms, list[Line]()
+    for line in transcript.between(*_window(case, cutoff)):
+        if lines and (lines[-1].speaker, lines[-1].end) == (line.speaker, line.start):
+            lines[-1] = lines[-1]._replace(end=line.end, text=f"{lines[-1].text} {line.text}")
+        else:
+            lines.append(line)
     nearest = sorted(lines, key=lambda line: max(line.start - anchor, anchor - line.end, 0))[:_TRANSCRIPT_LINES]
     for row, line in enumerate(sorted(nearest, key=lambda line: line.start)):
-        is_wearer, text = line.speaker == case.event.wearer, " ".join(line.text.split()) or "(no words)"
-        if len(text) > _LINE_CHARACTERS:  # keep the end that is nearer the anchor
-            early = abs(line.end - anchor) < abs(line.start - anchor)
-            text = (
-                f"…{text[-_LINE_CHARACTERS:].partition(' ')[2]}"
-                if early
-                else textwrap.shorten(text, _LINE_CHARACTERS, placeholder="…")
-            )
+        is_wearer = line.speaker == case.event.wearer
         place: Style = {"y": 1 - row / _TRANSCRIPT_LINES, "va": "top", "fontsize": 6.3, "transform": axes.transAxes}
-        who = "wearer" if is_wearer else literal(line.speaker[:7])
-        axes.text(-0.02, s=who, ha="right", color=COLOURS[is_wearer], fontweight="bold", **place)
-        axes.text(0.085, s=f"{(line.start - cutoff) / 1000:+.1f}", ha="right", color="#566070", **place)
-        axes.text(0.105, s=literal(text), **place)
+        who, when = "wearer" if is_wearer else line.speaker[:7], f"{(line.start - cutoff) / 1000:+.1f}"
+        axes.text(-0.02, s=literal(who), ha="right", color=COLOURS[is_wearer], fontweight="bold", **place)
+        axes.text(0.085, s=when.replace("-", "\N{MINUS SIGN}"), ha="right", color="#566070", **place)
+        axes.text(0.105, s=literal(_excerpt(line, anchor)), **place)
+
+
+def _excerpt(line: Line, anchor: int) -> str:
+    """As much as fits, from the end that is nearer the anchor."""
+    text = " ".join(line.text.split()) or "(no words)"
+    if len(text) <= _LINE_CHARACTERS:
+        return text
+    if abs(line.end - anchor) < abs(line.start - anchor):
+        return "…" + text[-_LINE_CHARACTERS:].split(" ", 1)[-1]
+    return text[:_LINE_CHARACTERS].rsplit(" ", 1)[0] + "…"
 
 
 def _key(axes: Axes, runs: Sequence[str], remark: str) -> None:
     entries = {
-        **{
-            literal(run[:40]): Line2D([], [], markersize=3, linewidth=1.1, **style)
-            for run, style in zip(runs, _RUNS, strict=True)
-        },
-        "threshold on the 2 s score": Line2D([], [], marker="<", linewidth=0, color="black", markerfacecolor="none"),
-        "source time: the last input": Line2D([], [], **_CUTOFF),
+        **{literal(run[:40]): Line2D([], [], **style) for run, style in zip(runs, _RUNS, strict=True)},
+        "threshold on the 2 s score": Line2D([], [], marker="<", linewidth=0, color=GREY, markersize=4),
+        "source time: no input is later": Line2D([], [], **_CUTOFF),
         "anchor": Line2D([], [], **_ANCHOR),
-        "censored: the other outcome, or 2 s": Patch(**_CENSOR),
+        "censored by the rival outcome, or at 2 s": Patch(**_CENSOR),
     }
     axes.set_axis_off()
     axes.legend(entries.values(), entries, loc="upper left", frameon=False, fontsize=7.5, borderaxespad=0, borderpad=0)

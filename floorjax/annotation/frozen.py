@@ -1,5 +1,6 @@
 """The annotation protocol: mining settings, vocabulary, prompts and model IDs, fixed on training recordings."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from floorjax.annotation.store import Store, timestamp
 from floorjax.annotation.vocabulary import vocabulary
 from floorjax.base.errors import FloorjaxError, listed
 from floorjax.base.hashing import hash_value
+from floorjax.base.progress import note
 from floorjax.base.reading import read_stored
 from floorjax.base.settings import differences, validated
 from floorjax.base.writing import write_stored
@@ -17,8 +19,8 @@ PROTOCOL = "protocol.json"
 LABELLERS = ("rules", "model", "imported")
 
 
-def freeze(store: Store) -> str:
-    """Returns the protocol's digest. A frozen protocol is never replaced."""
+def freeze(store: Store) -> dict[str, Any]:
+    """Returns the protocol. A frozen one is never replaced."""
     if not read_protocol(store):
         store.recordings(["train"])
         if held_out := [name for name in _labelled(store) if store.splits[name] != "train"]:
@@ -35,7 +37,13 @@ def freeze(store: Store) -> str:
             "time": timestamp(),
         }
         write_stored(store.folder / PROTOCOL, FORMAT, {**parts, "digest": hash_value(parts)[:16]})
-    return read_protocol(store)["digest"]
+    return read_protocol(store)
+
+
+def note_held_out(store: Store, split: Sequence[str]) -> None:
+    splits = store.splits
+    if not read_protocol(store) and (held_out := [name for name in store.recordings(split) if splits[name] != "train"]):
+        note(f"Not training recordings: {listed(held_out, 3)}. Once they have labels, this store cannot be frozen.")
 
 
 def read_protocol(store: Store) -> dict[str, Any]:
@@ -78,7 +86,7 @@ def _verified(path: Path) -> dict[str, Any]:
 
 def _labelled(store: Store) -> list[str]:
     rows = store.query(
-        "SELECT recording FROM items WHERE id IN (SELECT item FROM prelabels UNION SELECT item FROM calls) "
+        "SELECT recording FROM items WHERE id IN (SELECT item FROM prelabels) "
         "UNION SELECT recording FROM decisions ORDER BY 1"
     )
     return [name for (name,) in rows]

@@ -6,9 +6,9 @@ import functools
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from floorjax.annotation import frozen, suggestions
 from floorjax.annotation.items import KINDS, Item
@@ -40,6 +40,12 @@ class FieldMap(Settings):
     values: dict[Literal["recording", "wearer", "kind", "label"], dict[str, str]] = Field(default_factory=dict)
     tolerance_ms: int = Field(100, ge=0, le=2000)  # readers of EasyCom's frame numbers differ by up to 100 ms
 
+    @model_validator(mode="after")
+    def _unit_is_stated(self) -> Self:
+        if "time" in self.model_fields_set and "time_unit" not in self.model_fields_set:
+            raise ValueError('a map that names the time must give its time_unit too, "ms" or "s"')
+        return self
+
 
 class Unmatched(NamedTuple):
     line: int
@@ -65,7 +71,9 @@ def import_prelabels(store: Store, path: Path, field_map: Path | None) -> tuple[
     matched = {}
     for item_id, claimed in claims.items():
         if len({tuple(opinion.label for opinion in opinions) for opinions in claimed.values()}) == 1:
-            matched[item_id] = next(iter(claimed.values()))
+            first_line, *repeats = claimed
+            matched[item_id] = claimed[first_line]
+            causes |= dict.fromkeys(repeats, f"repeats line {first_line}")
         else:
             causes |= dict.fromkeys(claimed, f"lines {listed(claimed)} give {item_id} different labels")
     unmatched = [Unmatched(number, causes[number], rows[number]) for number in sorted(causes)]
@@ -78,7 +86,8 @@ def import_prelabels(store: Store, path: Path, field_map: Path | None) -> tuple[
 
 
 def _folded(name: object) -> str:
-    return str(name).strip().casefold()
+    whole = isinstance(name, float) and name.is_integer()  # data frames turn an ID of 7 into 7.0
+    return (f"{name:.0f}" if whole else str(name)).strip().casefold()
 
 
 class _Matcher:
@@ -151,7 +160,7 @@ class _Matcher:
 
 def _value(row: Any, place: Place) -> Any:
     if isinstance(place, tuple):
-        return "/".join(str(value) for part in place if (value := _value(row, part)) is not None) or None
+        return "/".join(_folded(value) for part in place if (value := _value(row, part)) is not None) or None
     for key in [place] if isinstance(row, Mapping) and place in row else place.split("."):
         row = row.get(key) if isinstance(row, Mapping) else None
     return row

@@ -113,7 +113,7 @@ def _entry(item: Item, transcript: Transcript, said: Sequence[Line]) -> Verdict:
         return "response", release["id"], f"The wearer speaks next after {release['speaker']}'s turn."
     if not _is_turn(said):
         return "ambiguous", None, "Only tokens, on a free floor."
-    return "self_selection", release and release["id"], "Words of substance on a free floor."
+    return "self_selection", release["id"] if release else None, "Words of substance on a free floor."
 
 
 def _yield(item: Item, transcript: Transcript, said: Sequence[Line]) -> Verdict:

@@ -50,14 +50,12 @@ def _extras(confirmed: Confirmed, subject: Subject, truth: Truth) -> tuple[dict[
     scores = []
     for view, known in zip(truth.data.views(truth.names), truth.views, strict=True):
         forecast = subject.forecasts[view.name]
-        for (item, label), event in confirmed.labelled_events(view, truth.timing):
+        for labelled, event in confirmed.labelled_events(view, truth.timing):
             late = event.change_ms and event.outcome == "timeout"
-            fates[label.subtype][event.excluded or (LATE if late else "scored")] += 1
+            fates[labelled.label.subtype][event.excluded or (LATE if late else "scored")] += 1
             if event.excluded == NO_RELEASE:
-                row = pre_boundary_cutoff(item.time_ms) // ROW_MS - 1
-                inside = (
-                    0 <= item.facts["span_ms"][0] <= row * ROW_MS and known.valid[row, 0] and forecast.valid[row, 0]
-                )
+                row = pre_boundary_cutoff(event.anchor_ms) // ROW_MS - 1
+                inside = labelled.span[0] <= row * ROW_MS and known.valid[row, 0] and forecast.valid[row, 0]
                 scores.append(forecast.event_scores("response", np.array([row]))[0, -1] if inside else math.nan)
     usable = np.array([score for score in scores if not math.isnan(score)])
     thresholds = {

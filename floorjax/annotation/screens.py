@@ -103,7 +103,7 @@ def _scene(store: Store, recording: str, wearer: str, window: Span) -> dict[str,
 
 
 def _seconds(milliseconds: int, sign: str = "") -> str:
-    return f"{milliseconds / 1000:{sign}.2f} s"
+    return f"{milliseconds / 1000:{sign}.2f} s".replace("-", "\N{MINUS SIGN}")
 
 
 def _described(facts: Mapping[str, Any], lead: str) -> str:

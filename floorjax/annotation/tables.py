@@ -51,7 +51,7 @@ def write_audit(store: Store, selection: Selection, data: Prepared | None, out: 
             _double_labelling(log, ids),
             _candidate_recall(log, recordings),
             _calls(store),
-            *([_backchannels(store, data, recordings)] if data else []),
+            _backchannels(store, data, recordings),
         ]
         digest = frozen.read_protocol(store).get("digest")
         labels = [
@@ -179,13 +179,13 @@ def _calls(store: Store) -> Table:
     return Table("calls", "Model calls", columns, rows, caption)
 
 
-def _backchannels(store: Store, data: Prepared, recordings: Sequence[str]) -> Table:
+def _backchannels(store: Store, data: Prepared | None, recordings: Sequence[str]) -> Table:
     rows: list[list[Cell]] = []
-    for scored, counts in backchannel_counts(store, data, recordings).items():
+    for scored, counts in (backchannel_counts(store, data, recordings) if data else {}).items():
         hits = counts[True, True]
         suggested, labelled = hits + counts[True, False], hits + counts[False, True]
         scores = [Number(ratio(hits, suggested)), Number(ratio(hits, labelled))]
         rows.append([*scored, counts.total(), labelled, suggested, *scores])
     columns = ["source", "split", "subtype", "runs", "corpus says", "suggested", "precision %", "recall %"]
-    caption = "A run counts if the corpus labels all its words a backchannel. Test recordings are left out."
+    caption = "Needs --data. A run counts if the corpus calls all its words a backchannel. Test is left out."
     return Table("backchannels", "Suggestions against the corpus's backchannel labels", columns, rows, caption)

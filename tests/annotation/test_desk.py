@@ -138,6 +138,16 @@ def test_double_labels_are_reported(tmp_path):
     ]
 
 
+def test_a_label_given_after_seeing_the_suggestion_in_another_copy_is_not_blind(tmp_path):
+    store = mined(tmp_path, blind_share=1)
+    copy = shutil.copytree(store, tmp_path / "copy")
+    decide(store, {PAUSE: "not_a_turn"}, "ann")
+    decide(copy, {PAUSE: "not_a_turn"}, "ann", "blind")
+    decide(copy, {PAUSE: "not_a_turn"}, "bob", "blind")
+    annotate("merge", store, others=copy)
+    assert report_rows(store, "double_labelling")[0] == '"ann, bob",one,verdict,1,100.0,'
+
+
 def test_marks_on_finished_stretches_give_candidate_recall(tmp_path):
     store = mined(tmp_path, dinner(scenes=2))
     marks = [(3400, "entry"), (3600, "entry"), (14_000, "entry"), (6500, "yield"), (8501, "pause_or_handover")]

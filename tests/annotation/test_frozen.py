@@ -43,3 +43,6 @@ def test_a_protocol_that_has_met_held_out_recordings_cannot_be_frozen(tmp_path):
     annotate("prelabel", prelabelled, rules=True)
     for store in (reviewed, prelabelled):
         assert "held have labels" in refusal("annotate", "freeze", store=store)
+    frozen = mined(tmp_path / "c", *TALKS, split=SPLIT)
+    annotate("freeze", frozen)
+    assert "outside the frozen protocol" in refusal("annotate", "merge", store=frozen, others=reviewed)

@@ -38,7 +38,10 @@ def imported(store, lines, encoding="utf-8", end="\n", field_map=MAP):
 
 @pytest.mark.parametrize(("encoding", "end"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n\r\n")])
 def test_rows_are_matched_through_the_map(store, encoding, end):
-    lines = [theirs("Entry", 3.55, "keep/answer", "response", "3.0"), theirs("INT", "5.95", "keep/cut", "no_takeover")]
+    lines = [
+        theirs("Entry", 3.55, "keep/answer", "response", "3.0"),
+        theirs("INT", "5.95", "Keep /cut", "no_takeover", session=7.0),
+    ]
     got = imported(store, lines, encoding, end)
     assert {item: (each["subtype"], each["choice"]) for item, each in got.items()} == {
         ANSWER: ("response", "B@3050"),
@@ -60,6 +63,7 @@ def test_every_unmatched_row_is_listed_with_its_cause(store):
         theirs("entry", 7.0, "keep/answer", "response"): "different labels",
         theirs("entry", 7.01, "keep/answer", "resumption"): "different labels",
         '{"session": 7, "candi': "not a JSON object",
+        theirs("INT", 6.01, "keep/cut", "competitive"): "repeats line 1",
     }
     assert list(imported(store, [theirs("INT", 6, "keep/cut", "competitive"), *causes])) == [CUT_OFF]
     listing = (store / "unmatched/theirs.jsonl.csv").read_text().split("\n")[1:-1]
@@ -67,10 +71,12 @@ def test_every_unmatched_row_is_listed_with_its_cause(store):
         assert row.startswith(f"{number},") and cause in row
 
 
-def test_the_wearer_is_never_guessed(tmp_path):
+def test_the_wearer_and_the_unit_of_time_are_never_guessed(tmp_path):
     store = mined(tmp_path, dinner(wearers=("W", "B")))
     row = {"recording": "dinner", "kind": "false_entry_pause", "time_ms": 8000, "subtype": "not_a_turn"}
     assert list(imported(store, [json.dumps({**row, "wearer": "W"})], field_map={})) == [PAUSE]
     (tmp_path / "vague.jsonl").write_text(json.dumps(row))
     message = refusal("annotate", "import", store=store, file=tmp_path / "vague.jsonl")
     assert "vague.jsonl: no row matches" in message and "has no wearer" in message
+    with pytest.raises(SystemExit, match="time_unit"):
+        imported(store, [json.dumps(row)], field_map={"time": "time_ms"})

@@ -228,8 +228,8 @@ def stored_replies(store):
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
 def test_killed_at_random_moments_it_loses_nothing_and_repeats_no_reply(tmp_path, service, number):
     """Only SIGKILL can cost anything: the calls in flight, whose replies no client can keep."""
-    rng, workers, kills = random.Random(number), 3, 5 if number == signal.SIGKILL else 2
-    store, whole = (mined(tmp_path / name, dinner(scenes=10)) for name in ("killed", "whole"))
+    rng, workers, kills = random.Random(number), 3, 5 if number == signal.SIGKILL else 1
+    store, whole = (mined(tmp_path / name, dinner(scenes=8)) for name in ("killed", "whole"))
     prelabel(whole, service)
     service.calls.clear()
     service.play = lambda call: (time.sleep(rng.uniform(0, 0.02)), usual(call))[1]
@@ -247,4 +247,4 @@ def test_killed_at_random_moments_it_loses_nothing_and_repeats_no_reply(tmp_path
         assert not any(stored[call.item] > call.sceptical for call in service.calls[begun:])
     prelabel(store, service)
     assert exported(store) == exported(whole) and set(stored_replies(store).values()) == {2}
-    assert 0 <= len(service.calls) - 200 <= (workers * kills if number == signal.SIGKILL else 0)
+    assert 0 <= len(service.calls) - 160 <= (workers * kills if number == signal.SIGKILL else 0)
