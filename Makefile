@@ -25,7 +25,7 @@ bench: .venv/installed-dev .venv/installed-media
 	$(BIN)/python -m benchmarks --out=$(or $(OUT),out/bench.json) $(FLAGS)
 
 faults: .venv/installed-dev
-	$(BIN)/python -m benchmarks.faults $(FLAGS)
+	FLOORJAX_KILLS=12 $(BIN)/pytest --capture=no -k killed
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import gc
 import inspect
 import sys
 from collections.abc import Callable, Sequence
@@ -60,6 +61,7 @@ class Command:
             if {"--help", "-h"} & set(arguments):
                 print(f"{self.usage}\n{self.flags.get_help(include_special_flags=False).partition(':')[2]}")
                 return
+            gc.set_threshold(200_000)  # a corpus is millions of small tuples, which would be scanned again and again
             try:
                 self._parse(arguments)
                 body()

@@ -1,9 +1,13 @@
 """Builders that several test files share."""
 
+import os
+
 import pytest
 
 from floorjax.launch.main import main
 from floorjax.timeline.recording import Recording, Utterance
+
+KILLS = int(os.environ.get("FLOORJAX_KILLS", "1"))  # of each command; `make faults` raises it
 
 
 def conversation(*speech, duration=10_000, spans=None, name="talk", **fields):

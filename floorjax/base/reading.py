@@ -1,6 +1,7 @@
 """Reads text, JSON and arrays. Every failure names the file, and nothing that is read can run code."""
 
 import json
+import tokenize
 from pathlib import Path
 from typing import Any
 
@@ -51,5 +52,6 @@ def read_array(path: Path) -> np.ndarray:
     """A .npy file, mapped rather than loaded, so that its shape can be checked before its data is touched."""
     if not path.is_file():
         raise FloorjaxError(f"{path}: no such file")
-    with blaming(f"{path}: not a whole .npy array of numbers (pickles are never loaded)", ValueError, EOFError):
+    damage = ValueError, EOFError, SyntaxError, tokenize.TokenError  # the last two from a broken header
+    with blaming(f"{path}: not a whole .npy array of numbers (pickles are never loaded)", *damage):
         return np.lib.format.open_memmap(path, mode="r")

@@ -38,11 +38,9 @@ def stage_config(study: StudyConfig, name: str) -> RunConfig:
 def _changed(study: StudyConfig, variant: Variant) -> RunConfig:
     with blaming(f"variant {variant.name}"):
         config = study.base.changed(variant.changes)
-    if config.model.branch != "none":
-        return config
-    # With no branch there is nothing to resize, and nothing to train beside a frozen start.
-    matched = variant.matched or study.match_every_arm
-    return config.changed({"branch": "feedforward"} if matched else {"freeze_start": False})
+    # With no branch there would be nothing to resize, or to train beside a frozen start.
+    needs_branch = variant.matched or study.match_every_arm or config.freeze_start
+    return config.changed({"branch": "feedforward"}) if needs_branch and config.model.branch == "none" else config
 
 
 def _size(config: RunConfig, data: Prepared) -> int:
