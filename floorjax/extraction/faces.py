@@ -88,3 +88,5 @@ def _sightings(path: Path) -> Iterator[Sighting]:
                 raise FloorjaxError(f"{place}: the box of {wrong[0]} is not x1, y1, x2, y2 with x1 < x2 and y1 < y2")
             reached = sighting.time_ms
             yield sighting
+    if reached == -np.inf:
+        raise FloorjaxError(f"{path}: is empty")

@@ -76,14 +76,16 @@ def inference() -> Iterator[None]:
 
 
 class WhisperMels:
-    """Whisper's own front end, which Omni shares, on each window alone and with no padding."""
+    """Whisper's own front end, which Omni shares, on each window alone."""
 
     def __init__(self, mels: int) -> None:
         self._front_end = transformers.WhisperFeatureExtractor(feature_size=mels)
 
     def __call__(self, sounds: Sequence[np.ndarray]) -> torch.Tensor:
-        made = self._front_end(list(sounds), sampling_rate=RATE, max_length=len(sounds[0]), return_tensors="pt")
-        return made["input_features"]
+        # As much silence as the last frames reach into gives what the usual padding, to minutes, would.
+        length, hop = len(sounds[0]), self._front_end.hop_length
+        made = self._front_end(list(sounds), sampling_rate=RATE, max_length=length + 3 * hop, return_tensors="pt")
+        return made["input_features"][..., : length // hop]
 
 
 def pixel_values(images: Any, mean: Sequence[float], spread: Sequence[float], device: Any) -> torch.Tensor:

@@ -47,8 +47,9 @@ def extract(data: Prepared, media: Path | None, job: Extraction) -> list[Stream]
     """Run again, it does only what is missing. Returns the streams, or none while other shards have work left."""
     files = find_media(data, media)
     targets = _targets(data, job)
-    _note_absent(files, [target.extractor for target in targets])
-    for name in progress(_share(data, *job.shard), "recordings"):
+    names = _share(data, *job.shard)
+    _note_absent({name: files[name] for name in names}, [target.extractor for target in targets])
+    for name in progress(names, "recordings"):
         with exclusive(data.folder / EXTRACTION / f".{name}.writing", name, wait=True):
             _extract_recording(data, name, files[name], targets, job)
     with exclusive(data.folder / EXTRACTION / ".storing", data.folder, wait=True):
@@ -134,7 +135,7 @@ def _extract_recording(
             target.pieces.begin(name, media)
             for start in target.pieces.missing(name):
                 missing.setdefault(start, []).append(target)
-        elif target.pieces.media(name) not in (None, media):
+        elif target.pieces.read_other_media(name, media):
             raise FloorjaxError(_taken(data, target.pieces.spec, f"was made from other media for {name}"))
     if not missing:
         return

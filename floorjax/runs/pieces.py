@@ -43,15 +43,19 @@ class Pieces:
         starts = range(0, self.data.entries[recording].rows, PIECE_ROWS)
         return [start for start in starts if not self._path(recording, start).exists()]
 
-    def media(self, recording: str) -> Mapping[str, str] | None:
-        path = self.folder(recording) / _MEDIA
-        return read_stored(path, FORMAT)["files"] if path.exists() else None
+    def read_other_media(self, recording: str, media: Mapping[str, str]) -> bool:
+        """Whether any of these files is new or changed. One that is gone may just be on another host."""
+        earlier = self._media(recording)
+        return earlier is not None and not media.items() <= earlier.items()
 
     def begin(self, recording: str, media: Mapping[str, str]) -> None:
         """Drops pieces that were made from other media."""
-        if self.media(recording) != media:
-            shutil.rmtree(self.folder(recording), ignore_errors=True)
-            write_stored(self.folder(recording) / _MEDIA, FORMAT, {"files": media})
+        folder, earlier = self.folder(recording), self._media(recording)
+        if earlier is None or self.read_other_media(recording, media):
+            shutil.rmtree(folder, ignore_errors=True)
+            write_stored(folder / _MEDIA, FORMAT, {"files": media})
+        elif earlier != media and self.missing(recording):
+            raise FloorjaxError(f"{folder}: was begun with media that is now absent; restore it, or delete this folder")
 
     def write(self, recording: str, start: int, column: Sequence[Any]) -> None:
         values, mask = stacked(self.spec, column, self.people.get(recording, ()))
@@ -76,6 +80,10 @@ class Pieces:
         for name in self.data.entries:
             for path in self.folder(name).glob("*.npz"):
                 path.unlink(missing_ok=True)
+
+    def _media(self, recording: str) -> Mapping[str, str] | None:
+        path = self.folder(recording) / _MEDIA
+        return read_stored(path, FORMAT)["files"] if path.exists() else None
 
     def _path(self, recording: str, start: int) -> Path:
         return self.folder(recording) / f"{start}.npz"

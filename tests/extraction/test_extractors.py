@@ -110,6 +110,8 @@ def test_omni_inputs_are_laid_out_as_its_processor_does(extractor, tiny_omni):
         f"user\n<|vision_bos|>{media}<|vision_eos|>Who speaks next?"
     )
     assert all(np.array_equal(inputs[name], value) for name, value in video.items())
+    padded = transformers.WhisperFeatureExtractor(128)(window.audio, sampling_rate=16_000)["input_features"]
+    np.testing.assert_allclose(inputs["input_features"], padded[..., :300], atol=1e-5)
 
     # A still image is a pair of equal frames: (pairs, frames, patches, colours, frames again, pixels).
     images = [frame.image() for frame in window.frames[4::5]]

@@ -24,6 +24,12 @@ def test_a_corpus_and_a_file_give_the_boxes_of_the_frame(tmp_path):
         assert not find(frame_at(2750), 2800)
 
 
+def test_an_empty_file_does_not_pass_for_an_empty_room(tmp_path):
+    (tmp_path / "faces.jsonl").touch()
+    with pytest.raises(FloorjaxError, match="is empty"):
+        listed_faces(tmp_path / "faces.jsonl")
+
+
 def test_the_wearer_is_never_tracked():
     assert tracked_people(dataclasses.replace(media.dinner("a"), wearers=("3",))) == ("4",)
 

@@ -83,6 +83,18 @@ def test_shards_share_the_work_and_the_last_stores_it(job, encoded, capsys):
     assert digest(job) == digest(job, "whole_logmel")
 
 
+def test_finished_work_outlives_its_media_and_unfinished_work_waits_for_it(job, encoded, capsys):
+    encoded["limit"] = 30
+    refusal("extract", **job)
+    encoded["limit"] = 1000
+    (job["media"] / "a.wav").unlink()
+    (job["media"] / "b.wav").rename(job["media"] / "away")
+    assert "/b: was begun with media that is now absent" in refusal("extract", **job)
+    (job["media"] / "away").rename(job["media"] / "b.wav")
+    floorjax("extract", **job)
+    assert "0 of 58 rows are masked" in capsys.readouterr().out
+
+
 def test_changed_media_is_extracted_again_or_refused(job):
     floorjax("extract", **job, shard="0/2")
     media.write_wav(job["media"] / "a.wav", np.zeros(64_000), 16_000)
