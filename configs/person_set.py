@@ -28,9 +28,11 @@ def get_config(corpus: str) -> StudyConfig:
     )
     # On AMI only 13 meetings have gaze, but the others' speech activity can teach the base.
     recipe = ami.get_config(corpus).flat("loss", "batching") | {"learning_rate": 8e-3} if on_ami else {}
+    # That base has seen ten times their speech, so it stays as it is, and the arms train a branch each.
+    arms = {"freeze_start": True, "learning_rate": 0.012, "branch_memory_rows": 50} if on_ami else {}
     return StudyConfig(
         analysis="person_set",
-        base=recurrent_config(corpus).changed({"checkpoint_seconds": 60}),
+        base=recurrent_config(corpus).changed({"checkpoint_seconds": 60, **arms}),
         variants=variants,
         comparisons=tuple((variant.name, "g_a") for variant in variants if variant.name != "g_a"),
         headline="wearer_set",

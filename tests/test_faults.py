@@ -23,11 +23,11 @@ PROCESSES.set_forkserver_preload(
 )
 TINY = ["--width=8", "--epochs=3", "--checkpoint_seconds=0", "--bfloat16=false"]
 COMMANDS = {
-    "prepare": ["prepare", "--corpus=simulated", "--recordings=10", "--seconds=60", "--out={out}"],
-    "features": ["features", "--data={out}", "--name=own", "--kind=vector", "--source={arrays}", "--context_ms=0", "--privileged=no"],
-    "train": ["train", "--config=easycom", "--data={data}", "--out={out}", *TINY],
-    "study": ["study", "--config=loss_structure", "--data={data}", "--out={out}", "--only=lstr-mce", "--seeds=0,1", "--score_on_test=false", *TINY],
-}  # fmt: skip
+    "prepare": "--corpus=simulated --recordings=10 --seconds=60 --out={out}",
+    "features": "--data={out} --name=own --kind=vector --source={arrays} --context_ms=0 --privileged=no",
+    "train": "--config=easycom --data={data} --out={out} " + " ".join(TINY),
+    "study": "--config=loss_structure --data={data} --out={out} --only=lstr-mce --score_on_test=no " + " ".join(TINY),
+}
 
 
 def contents(folder):
@@ -53,8 +53,8 @@ def test_a_killed_command_finishes_with_the_same_bits(simulated, tmp_path, name)
         """How long it took, or None if it was killed."""
         if name == "features" and not out.exists():
             shutil.copytree(simulated.folder, out)
-        words = [word.format(out=out, data=simulated.folder, arrays=arrays) for word in COMMANDS[name]]
-        child = PROCESSES.Process(target=main, args=(words,))
+        words = [word.format(out=out, data=simulated.folder, arrays=arrays) for word in COMMANDS[name].split()]
+        child = PROCESSES.Process(target=main, args=([name, *words],))
         child.start()
         began = time.monotonic()
         child.join(seconds)

@@ -28,9 +28,10 @@ def read_batches(columns: Sequence[Column], windows: np.ndarray, rows: int) -> I
         raw = tf.autograph.experimental.do_not_convert(
             lambda step: tuple(tf.numpy_function(read, [step], [tf.uint8] * len(columns)))
         )
-        for element in (
-            tf.data.Dataset.range(0, len(windows), together).map(raw).prefetch(_PREFETCH).as_numpy_iterator()
-        ):
+        options = tf.data.Options()  # there is nothing to rewrite or tune, and trying takes longer than a short epoch
+        options.experimental_optimization.apply_default_optimizations = options.autotune.enabled = False
+        elements = tf.data.Dataset.range(0, len(windows), together).map(raw).prefetch(_PREFETCH).with_options(options)
+        for element in elements.as_numpy_iterator():
             arrays = [
                 content.view(column.dtype).reshape(-1, batch, rows, *column.shape)
                 for content, column in zip(element, columns, strict=True)

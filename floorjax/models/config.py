@@ -37,6 +37,7 @@ class ModelConfig(Settings):
     # A residual behind a gate that starts at zero.
     branch: Literal["none", "feedforward", "temporal", "pooled", "person_set"] = "none"
     branch_width: int = Field(16, ge=1)
+    branch_memory_rows: int = Field(0, ge=0)  # as `memory_rows`, for the branch's GRU
     branch_hidden: int = Field(32, ge=1)  # the last hidden layer; studies resize it to match parameter counts
 
     readout: Literal["dense", "event", "both"] = "both"

@@ -133,16 +133,17 @@ class _Branch(nn.Module):
         self, inputs: Mapping[str, Masked], embedding: jax.Array, hidden: jax.Array, state: Any
     ) -> tuple[jax.Array, Outputs, Any]:
         config, extras = self.config, {}
+        size = config.branch_width, config.branch_memory_rows
         if config.branch == "person_set":
             audio = _tokens(inputs["audio"])
-            people, state = WearerSet(config.branch_width, name="set")(inputs["tracks"], audio, state)
+            people, state = WearerSet(*size, name="set")(inputs["tracks"], audio, state)
             read, extras = [people.summary], {"speaking": people.speaking, "addressing": people.addressing}
         elif config.branch == "feedforward":
             read = []
         else:
             source = zero_masked(inputs["vision"]) if config.branch == "pooled" else embedding
             frames = nn.relu(Dense(config.branch_width, name="frame")(source.reshape(*hidden.shape[:2], -1)))
-            sequence, state = GRU(config.branch_width, name="encoder")(frames, state)
+            sequence, state = GRU(*size, name="encoder")(frames, state)
             read = [sequence]
         mixed = nn.relu(Dense(config.branch_hidden, name="mix")(jnp.concatenate([hidden, *read], axis=-1)))
         residual = nn.LayerNorm(use_scale=False, use_bias=False)(Dense(config.width, name="out")(mixed))

@@ -34,6 +34,7 @@ class WearerSet(nn.Module):
     """No weight belongs to a slot, so any number of people can be read, in any order."""
 
     width: int
+    memory_rows: int = 0
 
     @nn.compact
     def __call__(self, tracks: Masked, audio: jax.Array, state: SetState) -> tuple[SetOutputs, SetState]:
@@ -43,7 +44,7 @@ class WearerSet(nn.Module):
         width, (batch, rows, slots) = self.width, tracks.mask.shape
 
         frames = nn.relu(Dense(width, name="frame")(jnp.concatenate([zero_masked(tracks), tracks.mask[..., None]], -1)))
-        people, track_state = GRU(width, name="track_encoder")(frames, state.tracks)
+        people, track_state = GRU(width, self.memory_rows, name="track_encoder")(frames, state.tracks)
 
         tokens = Dense(width, name="audio_token")(audio) + self.param("audio_position", INIT, (audio.shape[2], width))
         people = people + attend(Dense(width, name="audio_query")(people), tokens, tokens)

@@ -96,7 +96,8 @@ def parallel_steps(loss: Loss, config: Optimiser, *arguments: Tree) -> tuple[Tra
     key = loss, without_schedule(config), structure, tuple((leaf.shape, leaf.dtype) for leaf in leaves)
     if key not in _compiled:
         mapped = jax.pmap(functools.partial(train_steps, loss, config), AXIS, donate_argnums=0)
-        _compiled[key] = mapped.lower(*arguments).compile(_COMPILER_OPTIONS)
+        # pmap takes options only when compiled ahead of time, which JAX cannot do across processes.
+        _compiled[key] = mapped if jax.process_count() > 1 else mapped.lower(*arguments).compile(_COMPILER_OPTIONS)
     return _compiled[key](*arguments)
 
 

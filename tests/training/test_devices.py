@@ -1,4 +1,4 @@
-"""Real processes: two devices in one, and two on loopback."""
+"""Real processes: two devices in one, and two on loopback, of which one is started by flags and one as Slurm would."""
 
 import os
 import socket
@@ -15,9 +15,9 @@ from tests.helpers import floorjax
 FLAGS = {"config": "simulated", "epochs": 1, "batch_size": 7, "learning_rate": 1e-3}
 
 
-def start(devices=1, **flags):
+def start(devices=1, variables=(), **flags):
     arguments = [f"--{name}={value}" for name, value in (FLAGS | flags).items()]
-    environment = os.environ | {"XLA_FLAGS": f"--xla_force_host_platform_device_count={devices}"}
+    environment = os.environ | dict(variables) | {"XLA_FLAGS": f"--xla_force_host_platform_device_count={devices}"}
     command = [sys.executable, "-m", "floorjax.launch.train", *arguments]
     return subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True)
 
@@ -25,9 +25,12 @@ def start(devices=1, **flags):
 def test_more_devices_and_more_processes_give_the_same_parameters(simulated, tmp_path):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        hosts = {"coordinator": f"127.0.0.1:{probe.getsockname()[1]}", "processes": 2, "out": tmp_path / "hosts"}
+        hosts = {"coordinator": f"127.0.0.1:{probe.getsockname()[1]}", "out": tmp_path / "hosts"}
     children = {"devices: 2 x cpu": start(2, data=simulated.folder, out=tmp_path / "devices")}
-    children |= {f"in process {i} of 2": start(data=simulated.folder, process_id=i, **hosts) for i in range(2)}
+    slurm = {"JOB_ID": "1", "STEP_NODELIST": "127.0.0.1", "STEP_NUM_NODES": "1", "PROCID": "1", "LOCALID": "1"}
+    slurm = {f"SLURM_{name}": value for name, value in (slurm | {"NTASKS": "2", "STEP_NUM_TASKS": "2"}).items()}
+    children["in process 0 of 2"] = start(data=simulated.folder, processes=2, process_id=0, **hosts)
+    children["in process 1 of 2"] = start(data=simulated.folder, variables=slurm, **hosts)
     try:
         floorjax("train", data=simulated.folder, out=tmp_path / "one", **FLAGS)
         for announcement, child in children.items():
