@@ -12,8 +12,6 @@ EasyCom's (--first_frame=0, --inclusive_end=false, --strip_px=203). --features a
 `floorjax features` does.
 """
 
-import gc
-
 from floorjax.launch.command import Command
 from floorjax.launch.features import ImportFlags
 
@@ -35,7 +33,6 @@ def main() -> None:
     from floorjax.runs.sources import PrepareOptions, prepare_source
     from floorjax.store.prepared import Prepared
 
-    gc.set_threshold(200_000)  # a corpus is millions of small tuples, which the default would scan again and again
     options = PrepareOptions(split=SPLIT.value).changed(command.overrides)
     IMPORT.declaration()  # a mistake in these flags should not wait for the corpus to be read
     prepare_source(CORPUS.value, SOURCE.value, OUT.value, options)

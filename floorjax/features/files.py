@@ -1,6 +1,7 @@
 """One recording's precomputed features: finding the file, and checking all that can be known without its values."""
 
 import dataclasses
+import functools
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,11 @@ class FeatureFile:
         """(rows,), or (rows, slots) for tracks."""
         valid = np.all([np.ones(self.rows, bool), *map(_flags, self.validity)], axis=0)
         return _flags(self.mask) & valid[:, None] if self.mask else valid
+
+    @functools.cached_property
+    def used_slots(self) -> list[int]:
+        """Those in which someone is ever in view."""
+        return np.flatnonzero(self.usable().any(axis=0)).tolist() if self.mask else []
 
 
 def find_file(folder: Path, *names: str) -> Path | None:
@@ -70,7 +76,7 @@ def open_features(path: Path, recording: Recording, is_tracks: bool, valid_folde
         raise FloorjaxError(f"{path}: tracks need an .npz with the keys values, mask (rows, slots) and people (slots,)")
     _check_flags(arrays["mask"], values.shape[:2])
     file = FeatureFile(values, tuple(validity), arrays["mask"], _people(arrays["people"], values.shape[1]))
-    used = [person for person, seen in zip(file.people, file.usable().any(axis=0), strict=True) if seen]
+    used = [file.people[slot] for slot in file.used_slots]
     if len(set(used)) < len(used):
         raise FloorjaxError(f"{path}: two slots in use have the same participant ({listed(used, 12)})")
     if strangers := [person for person in used if person not in recording.participants and not _is_anonymous(person)]:

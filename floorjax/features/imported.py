@@ -100,7 +100,7 @@ class ImportedStream:
 
     def _placement(self, source: _Source) -> Placement:
         usable = source.file.usable()[self.shift : self.shift + source.rows]
-        usable = usable[:, source.slots].any(axis=1) if source.file.mask else usable
+        usable = usable[:, source.slots].sum(axis=1) > 0 if source.file.mask else usable
         kept = int((usable & self._in_context(source)[: len(usable)]).sum())
         trimmed, absent = max(0, source.file.rows - self.shift - source.rows), source.rows - len(usable)
         flagged = int((~usable).sum())
@@ -144,8 +144,7 @@ def _find_sources(
             if path is None:
                 missing.append(view.name if files else recording.name)
                 continue
-            seen = files[path].usable().any(axis=0) if is_tracks else ()
-            slots = [slot for slot, person in enumerate(files[path].people) if seen[slot] and person != view.wearer]
+            slots = [slot for slot in files[path].used_slots if files[path].people[slot] != view.wearer]
             by_view.append(_Source(view.name, recording.rows, recording.spans, files[path], slots))
         if len(files) == 1:
             by_recording.append(dataclasses.replace(by_view[-1], key=recording.name))

@@ -64,8 +64,8 @@ def _draw(panel: Axes, place: int, number: int, view: View, event: Event) -> Non
         label(left, top + (lane + 0.4) * height, person[:8], 6)
     span = intervals.as_intervals([each for each in view.recording.spans if each[0] <= event.anchor_ms < each[1]])
     bars(intervals.complement(span, *shown), top, _LANES_HEIGHT, facecolor="none", edgecolor=GREY, hatch="///", lw=0)
-    times = [0, (event.anchor_ms - cutoff) / 1000]
-    panel.vlines(times, top, top + _LANES_HEIGHT, colors=[GREY, "black"], linestyles=["dashed", "solid"], lw=0.8)
+    panel.vlines(0, top, top + _LANES_HEIGHT, colors=GREY, linestyles="dashed", lw=0.8)
+    panel.vlines((event.anchor_ms - cutoff) / 1000, top, top + _LANES_HEIGHT, colors="black", lw=0.8)
     to = f", addressee {event.addressee}" if event.addressee else ""
     where = f"{view.name[:20]} at {event.anchor_ms / 1000:.2f} s"
     label(left, place + 0.13, f"{number}. {where}, {event.family}: {event.outcome} in bin {event.bin}{to}", 7)

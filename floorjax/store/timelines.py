@@ -2,6 +2,7 @@
 
 import dataclasses
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -27,8 +28,9 @@ def read_timeline(folder: Path, name: str) -> Recording:
     path = folder / f"{name}.json"
     document = read_stored(path, FORMAT)
     with blaming(f"{path}: damaged", KeyError, TypeError, ValueError):
-        boxes = {field: np.array(read_array(folder / f"{name}.{field}.npy")) for field in document.pop("boxes")}
-        restored = {
+        for field in document.pop("boxes"):
+            document[field] = np.array(read_array(folder / f"{name}.{field}.npy"))
+        restored: dict[str, Any] = {
             "wearers": tuple(document["wearers"]),
             "utterances": tuple(
                 Utterance(speaker, start, end, text, None if target is None else tuple(target), act)
@@ -38,4 +40,4 @@ def read_timeline(folder: Path, name: str) -> Recording:
             "media": tuple(map(MediaFile._make, document["media"])),
             "image_size": document["image_size"] and tuple(document["image_size"]),
         }
-        return Recording(**document | restored | boxes)
+        return Recording(**document | restored)

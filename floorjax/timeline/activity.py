@@ -27,7 +27,7 @@ def read_activity(path: Path) -> Activity:
     if len(wrong := np.argwhere(~np.isin(saved, (0, 1, _IGNORED)))):
         raise FloorjaxError(f"{path}: row {wrong[0, 0]} holds {saved[tuple(wrong[0])]}, but targets are 0 or 1")
     flags = np.asarray(saved == 1)
-    known = flags.any(axis=1) & (saved >= 0).all(axis=1)
+    known = np.asarray(flags.any(axis=1) & (saved >= 0).all(axis=1))
     speech = flags[:, 1:].any(axis=1)
     contradictions = int((flags[:, 0] & speech).sum())
     flags[:, 0] = ~speech
