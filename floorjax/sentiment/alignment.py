@@ -1,5 +1,7 @@
 """The two alignment controls: audio and vision shifted against the text, or cut into equal windows instead of words."""
 
+from collections import Counter
+
 import numpy as np
 
 from floorjax.base.errors import FloorjaxError, listed
@@ -30,19 +32,26 @@ def equal_windows(frames: Masked, windows: int) -> Masked:
 
 def resampled(clips: Clips, unaligned: FeatureFile, split: str) -> Clips:
     """The same clips, text and labels, with one equal window of unaligned audio and vision for each word position."""
-    row_of = {name: row for row, name in enumerate(unaligned.ids(split))}
-    if absent := [name for name in clips.ids if name not in row_of]:
-        raise FloorjaxError(f"{unaligned.path}: its {split} split lacks the aligned file's clips {listed(absent, 3)}")
-    streams = {}
+    rows, streams = _matching_rows(clips.ids, unaligned, split), {}
     for modality in ("audio", "vision"):
         frames, lengths = unaligned.frames(split, modality)
         if np.array_equal(frames.values, clips.streams[modality].values, equal_nan=True) and frames.mask.any():
             raise FloorjaxError(f"{unaligned.path}: its {modality} is the aligned file's, so it is no unaligned file")
         values = np.zeros((*clips.inside.shape, frames.values.shape[2]), np.float32)
         mask = np.zeros(values.shape[:2], bool)
-        for index, (name, first, count) in enumerate(zip(clips.ids, *clips.spoken, strict=True)):
-            own, words = (row_of[name], slice(lengths[row_of[name]])), (index, slice(first, first + count))
+        for index, (row, first, count) in enumerate(zip(rows, *clips.spoken, strict=True)):
+            own, words = (row, slice(lengths[row])), (index, slice(first, first + count))
             if count:
                 values[words], mask[words] = equal_windows(Masked(frames.values[own], frames.mask[own]), count)
         streams[modality] = Masked(values, mask)
     return clips.with_streams(streams)
+
+
+def _matching_rows(ids: np.ndarray, unaligned: FeatureFile, split: str) -> list[int]:
+    theirs = unaligned.ids(split)
+    if np.array_equal(ids, theirs):
+        return list(range(len(ids)))
+    counts, row_of = Counter(theirs), {name: row for row, name in enumerate(theirs)}
+    if unmatched := [name for name in ids if counts[name] != 1]:
+        raise FloorjaxError(f"{unaligned.path}: its {split} split lacks, or repeats, the clips {listed(unmatched, 3)}")
+    return [row_of[name] for name in ids]

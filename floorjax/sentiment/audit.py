@@ -30,6 +30,10 @@ class Audit(NamedTuple):
         for split, found in self.splits.items():
             if rows := found["rows_past_the_text"]:
                 lines.append(f"{split}: {rows} audio or vision rows lie past the attention mask's end, and are unused.")
+            if repeats := found["repeated_ids"]:
+                lines.append(f"{split}: {repeats} clips repeat an earlier clip's ID.")
+            if absent := [name for name, clips in found["clips_without"].items() if clips == found["clips"]]:
+                lines.append(f"{split}: no clip has any observed {' or '.join(absent)}.")
         if any(found["videos"] == found["clips"] > 1 for found in self.splits.values()):
             lines.append("Where no two clips name the same source video, each clip counts as a video of its own.")
         return lines
@@ -82,6 +86,7 @@ def _counts(clips: Clips) -> dict[str, Any]:
     return {
         "clips": len(clips),
         "videos": len(set(clips.videos)),
+        "repeated_ids": len(clips) - len(set(clips.ids)),
         "positions": clips.inside.shape[1],
         "widths": clips.widths,
         "mean_length": float(clips.lengths.mean()),

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import zipfile
 import zlib
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -95,8 +94,6 @@ class FeatureFile:
             ids = self._field(split, "id", None).astype(str)
             if not ids.size or ids.ndim == 0 or ids.size != len(ids):
                 raise FloorjaxError(f"id has shape {ids.shape}, but must hold one text a clip, for at least one clip")
-            if repeated := [name for name, count in Counter(ids.ravel()).items() if count > 1]:
-                raise FloorjaxError(f"more than one clip has the id {listed(repeated, 3)}")
             return ids.ravel()
 
     def _attended(self, split: str, shape: tuple[int, ...]) -> np.ndarray:

@@ -51,6 +51,11 @@ class JointLoss:
 
 def train(config: StudyConfig, fusion: Fusion, seed: int, clips: Clips, folder: Path, valid: Clips | None) -> Fitted:
     """On standardised clips. It keeps the epoch with the best mean corrupted macro F1, or with no `valid` the last."""
+    task = training_task(config, fusion, seed, clips, valid)
+    return fit(task, config.training.optimiser, seed, folder, _CHECKPOINT_SECONDS, verbose=False)
+
+
+def training_task(config: StudyConfig, fusion: Fusion, seed: int, clips: Clips, valid: Clips | None) -> Task:
     training, size = config.training, config.training.clips_a_step(len(clips))
     stress = list(corruptions(valid, config.stress).values()) if valid else []
 
@@ -70,8 +75,7 @@ def train(config: StudyConfig, fusion: Fusion, seed: int, clips: Clips, folder: 
 
     params = jax.device_get(initial_params(fusion, config.network, tuple(clips.widths.values()), np.uint32(seed)))
     weights = {"polarity": 1.0, "intensity": training.intensity_weight}
-    task = Task(JointLoss(fusion, config.network), weights, params, None, batches, -(-len(clips) // size), validate)
-    return fit(task, training.optimiser, seed, folder, _CHECKPOINT_SECONDS, verbose=False)
+    return Task(JointLoss(fusion, config.network), weights, params, None, batches, -(-len(clips) // size), validate)
 
 
 def outputs(

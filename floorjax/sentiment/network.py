@@ -15,42 +15,28 @@ import jax.numpy as jnp
 import numpy as np
 
 from floorjax.models.layers import GRU, INIT, Dense, attend
+from floorjax.models.products import half_product
 from floorjax.sentiment.clips import MODALITIES, POLARITIES
 from floorjax.sentiment.config import Fusion, Network
 from floorjax.transforms.masked import Array, Masked, zero_masked
 
 Params = dict[str, Any]
 OUTPUTS = len(POLARITIES) + 1  # the polarities' logits, then the intensity
-_POOLING_SHARPNESS = 4  # states lie within ±1, so unscaled scores are slow to single out one word
+POOLING_SHARPNESS = 4  # states lie within ±1, so unscaled scores are slow to single out one word
+
+
+def projection_scale(width: int) -> float:
+    """Adam moves every weight at one pace. Unscaled, the widest modality would learn its noise ahead of the rest."""
+    return 8 / width**0.5
 
 
 def project(params: Params, streams: Mapping[str, Masked]) -> dict[str, Masked]:
-    """Each modality from (batch, positions, width) to (batch, positions, embed_width).
-
-    Adam moves every weight at one pace, so kernels are scaled by 1 / sqrt(width). Otherwise the widest modality would
-    learn its noise before the others had learnt anything.
-    """
+    """Each modality from (batch, positions, width) to (batch, positions, embed_width)."""
     projected = {}
     for name, stream in streams.items():
-        rows = zero_masked(stream).reshape(-1, stream.values.shape[-1])
-        kernel = params["projections"][name] * (8 / np.sqrt(rows.shape[1]))
-        projected[name] = Masked(_product(rows, kernel).reshape(*stream.mask.shape, -1), stream.mask)
+        kernel = params["projections"][name] * projection_scale(stream.values.shape[-1])
+        projected[name] = Masked(half_product(zero_masked(stream), kernel), stream.mask)
     return projected
-
-
-@jax.custom_vjp
-def _product(rows: jax.Array, kernel: jax.Array) -> jax.Array:
-    """rows @ kernel in the rows' precision, summed in float32. The rows are data, and get no gradient."""
-    return jnp.dot(rows, kernel.astype(rows.dtype), preferred_element_type=jnp.float32)
-
-
-def _kernel_gradient(rows: jax.Array, gradient: jax.Array) -> tuple[None, jax.Array]:
-    """The barriers make XLA transpose the narrow operand rather than the wide one, which is much faster on a CPU."""
-    keep = jax.lax.optimization_barrier
-    return None, keep(jnp.dot(keep(gradient.astype(rows.dtype).T), rows, preferred_element_type=jnp.float32)).T
-
-
-_product.defvjp(lambda rows, kernel: (_product(rows, kernel), rows), _kernel_gradient)
 
 
 class Judge(nn.Module):
@@ -71,20 +57,20 @@ class Judge(nn.Module):
         else:
             fused = self._gate(embedded, masks, lengths) if self.fusion == "gate" else embedded
             states = self._read_both_ways(self._concatenate(fused, masks), lengths)
-        pooled = jnp.concatenate([self._pool(state, inside) for state in states], axis=-1)
-        return Dense(OUTPUTS)(nn.relu(Dense(2 * self.config.width)(dropout()(pooled))))
+        pooled = jnp.concatenate([self._pool(x, inside, f"pool_{index}") for index, x in enumerate(states)], axis=-1)
+        return Dense(OUTPUTS, name="head")(nn.relu(Dense(2 * self.config.width, name="hidden")(dropout()(pooled))))
 
     def _concatenate(self, embedded: list[jax.Array], masks: list[jax.Array]) -> jax.Array:
         """The masks tell a missing value from one at the median. The gated unit lets one modality switch another."""
         joined = jnp.concatenate([*embedded, jnp.stack(masks, axis=-1)], axis=-1)
-        return 2 * nn.glu(Dense(2 * self.config.width)(joined))
+        return 2 * nn.glu(Dense(2 * self.config.width, name="mix")(joined))
 
     def _gate(self, embedded: list[jax.Array], masks: list[jax.Array], lengths: jax.Array) -> list[jax.Array]:
         """Scales each modality at each position by its reliability: from what all show, and how complete they are."""
         observed = jnp.stack(masks, axis=-1)
         coverage = observed.sum(axis=1, keepdims=True) / jnp.maximum(lengths, 1)[:, None, None]
         evidence = jnp.concatenate([*embedded, observed, jnp.broadcast_to(coverage, observed.shape)], axis=-1)
-        reliability = nn.Dense(len(masks), kernel_init=nn.initializers.zeros)(evidence)
+        reliability = nn.Dense(len(masks), kernel_init=nn.initializers.zeros, name="reliability")(evidence)
         weights = 2 * nn.sigmoid(reliability)
         return [weights[..., index, None] * values for index, values in enumerate(embedded)]
 
@@ -93,8 +79,9 @@ class Judge(nn.Module):
         position = jnp.arange(inputs.shape[1])
         mirrored = jnp.where(position < lengths[:, None], lengths[:, None] - 1 - position, position)
         both = jnp.stack([inputs, reordered(inputs, mirrored)])
-        directions = nn.vmap(GRU, variable_axes={"params": 0}, split_rngs={"params": True})(self.config.width)
-        return list(directions(both, jnp.zeros((2, len(inputs), self.config.width)))[0])
+        directions = nn.vmap(GRU, variable_axes={"params": 0}, split_rngs={"params": True})
+        states, _ = directions(self.config.width, name="bigru")(both, jnp.zeros((2, len(inputs), self.config.width)))
+        return list(states)
 
     def _attend_across(self, embedded: list[jax.Array], masks: list[jax.Array]) -> list[jax.Array]:
         """Each modality asks the observed positions of the other two. A missing position asks by its place alone."""
@@ -108,9 +95,9 @@ class Judge(nn.Module):
         mixed = self._concatenate(informed, masks)
         return [mixed, nn.relu(Dense(self.config.width)(mixed))]
 
-    def _pool(self, states: jax.Array, inside: jax.Array) -> jax.Array:
+    def _pool(self, states: jax.Array, inside: jax.Array, name: str) -> jax.Array:
         """The mean over the clip, for what is spread out, and an attended mean, for what one word shows."""
-        attention = jax.nn.softmax(_POOLING_SHARPNESS * Dense(1)(states)[..., 0], where=inside)
+        attention = jax.nn.softmax(POOLING_SHARPNESS * Dense(1, name=name)(states)[..., 0], where=inside)
         uniform = inside / jnp.maximum(inside.sum(axis=1, keepdims=True), 1)
         return jnp.einsum("bkp,bpw->bkw", jnp.stack([uniform, attention], axis=1), states).reshape(len(states), -1)
 

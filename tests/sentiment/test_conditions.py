@@ -71,5 +71,5 @@ def test_a_wrong_unaligned_file_is_refused(documents, clips, saved):
     with pytest.raises(FloorjaxError, match="no unaligned file"):
         resampled(clips, FeatureFile(saved(documents[0])), "train")
     documents[1]["train"]["id"][3] = "other"
-    with pytest.raises(FloorjaxError, match="lacks the aligned file's clips simulated-train-0"):
+    with pytest.raises(FloorjaxError, match="lacks, or repeats, the clips simulated-train-0"):
         resampled(clips, FeatureFile(saved(documents[1])), "train")

@@ -30,7 +30,7 @@ def test_masks_come_from_the_attention_mask_zero_rows_and_non_finite_values(save
     assert found.splits["all"]["missing_share"] == {"text": 0, "audio": 0.6, "vision": 1}
     assert found.splits["all"]["clips_without"] == {"text": 0, "audio": 0, "vision": 1}
     assert found.splits["all"]["non_finite_values"] == 3
-    assert "1 audio or vision rows lie past" in found.warnings()[0]
+    assert "1 audio or vision rows lie past" in found.warnings()[0] and "any observed vision" in found.warnings()[1]
 
 
 def test_a_clip_with_no_text_keeps_its_audio(saved):
@@ -62,9 +62,11 @@ def test_the_audit_finds_shared_videos_and_reads_no_test_label(documents, saved,
     aligned = documents[0]
     assert not any(audit(read_splits(FeatureFile(saved(aligned)))).shared_videos.values())
     aligned["test"]["id"][0], aligned["test"]["regression_labels"] = "simulated-train-1$_$9", "unreadable"
+    aligned["valid"]["id"][1] = aligned["valid"]["id"][0]
     floorjax("sentiment", "audit", aligned=saved(aligned))
     printed = capsys.readouterr().out
     assert "LEAK: train and test share 1 source videos (simulated-train-1)" in printed and "unread" in printed
+    assert "valid: 1 clips repeat an earlier clip's ID" in printed
 
 
 @pytest.mark.parametrize(
@@ -81,7 +83,6 @@ def test_the_audit_finds_shared_videos_and_reads_no_test_label(documents, saved,
         ("audio", lambda x: [x[0][1:], *x[1:]], "audio is not a whole, rectangular array"),
         ("text_bert", lambda x: x[:, ::-1][:, [0, 2, 1]], "must be the attention mask"),
         ("text_bert", lambda x: x[:, :2], "text_bert has shape"),
-        ("id", lambda ids: [ids[0]] * 8, "more than one clip has the id"),
         ("id", lambda ids: [], "for at least one clip"),
     ],
 )

@@ -2,7 +2,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jax.test_util import check_grads
 
 from floorjax.base.errors import FloorjaxError
 from floorjax.models.config import ModelConfig
@@ -10,7 +9,7 @@ from floorjax.sentiment.clips import MODALITIES, Clips, polarity
 from floorjax.sentiment.conditions import corruptions, shifted
 from floorjax.sentiment.config import Network, Stress
 from floorjax.sentiment.model import Batch, JointLoss, outputs
-from floorjax.sentiment.network import initial_params, project
+from floorjax.sentiment.network import initial_params
 from floorjax.transforms.masked import Masked
 
 WIDTHS = (8, 16, 5)
@@ -88,13 +87,6 @@ def test_the_loss_is_cross_entropy_and_absolute_error_over_real_clips(clips):
     chances = np.exp(found[:, :3]) / np.exp(found[:, :3]).sum(axis=1, keepdims=True)
     np.testing.assert_allclose(terms["polarity"], [-np.log(chances[range(5), [0, 1, 2, 2, 2]])[real].sum(), 4], 1e-5)
     np.testing.assert_allclose(terms["intensity"], [np.abs(found[:, 3] - clips.labels)[real].sum(), 4], 1e-5)
-
-
-def test_the_hand_written_projection_gradient_matches_finite_differences():
-    rng = np.random.default_rng(0)
-    streams = {"text": Masked(rng.normal(size=(2, 3, 5)).astype(np.float32), rng.random((2, 3)) < 0.7)}
-    params = {"projections": {"text": jnp.asarray(rng.normal(size=(5, 4)), jnp.float32)}}
-    check_grads(jax.jit(lambda params: project(params, streams)["text"].values), (params,), 1, ["rev"], eps=0.1)
 
 
 @pytest.mark.parametrize("field", ["trunk", "branch"])
