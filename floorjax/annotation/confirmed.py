@@ -54,7 +54,11 @@ class Confirmed:
         for place, row in _rows(path):
             with blaming(f"{place} is not a row of an export", LookupError, TypeError, ValueError, AttributeError):
                 if row["format"] != EXPORT_FORMAT:
-                    raise FloorjaxError(f"has format {row['format']}, but this floorjax reads format {EXPORT_FORMAT}")
+                    raise FloorjaxError(f"has format {row['format']!r}, but this floorjax reads {EXPORT_FORMAT}")
+                if not row["id"].startswith(
+                    items.item_id(row["recording"], row["wearer"], row["kind"], row["time_ms"])
+                ):
+                    raise FloorjaxError(f"its recording, wearer, kind or time is not that of its ID, {row['id']}")
                 if row["recording"] not in wanted:
                     continue
                 if row["id"] in seen:

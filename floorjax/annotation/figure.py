@@ -39,7 +39,7 @@ _TITLES = {
     "failure": "(e) Shared failure",
 }
 _SHOWN_MS = (-2600, 2400)  # from the cutoff
-_TRANSCRIPT_LINES, _LINE_CHARACTERS = 4, 60
+_TRANSCRIPT_LINES, _LINE_CHARACTERS = 4, 56
 _RUNS: tuple[Style, ...] = (
     {"color": "#007a59", "linewidth": 1.1, "marker": "o", "markersize": 4.2, "markerfacecolor": "white"},
     {"color": "#b0458b", "linewidth": 1.1, "marker": "s", "markersize": 2},
@@ -73,8 +73,6 @@ def write_figure(
         standing = standing_of(subjects, truth, [origin])
         kind = "saved" if standing.calibrated else "saved or, lacking one, matched"
         remarks = [
-            *["Simulated data."] * data.simulated,
-            *["Exploratory."] * standing.exploratory,
             origin,
             f"Cases are drawn by subtype with seed {panels.seed}; (e) among those that both runs get wrong at their "
             f"{kind} thresholds for recall 0.8.",

@@ -1,7 +1,7 @@
 import collections
 import itertools
 
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from floorjax.annotation.candidates import find_items
@@ -95,10 +95,20 @@ def test_words_become_lines_that_break_where_someone_comes_in():
 
 
 STEP = 50
-SPEECH = st.lists(st.tuples(st.sampled_from("WBC"), st.integers(0, 150), st.integers(1, 40)), min_size=4, max_size=16)
+
+
+def steps(most):
+    """Often round numbers, so that boundaries coincide."""
+    return st.integers(0, most) | st.integers(0, most // 10).map(lambda tens: tens * 10)
+
+
+SPEECH = st.lists(
+    st.tuples(st.sampled_from("WBC"), steps(150), steps(40).map(lambda n: n or 1)), min_size=4, max_size=16
+)
 
 
 @given(SPEECH, st.integers(1, 199))
+@example([("B", 0, 20), ("C", 20, 10), ("W", 30, 10), ("B", 30, 10), ("C", 41, 5)], 199)
 def test_facts_equal_those_read_off_a_grid(speech, cut):
     spans = ((0, cut * STEP), (cut * STEP, 10_000))
     talk = conversation(*((who, start * STEP, (start + length) * STEP) for who, start, length in speech), spans=spans)

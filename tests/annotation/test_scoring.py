@@ -139,6 +139,7 @@ def test_no_confirmed_event_means_no_score_and_test_is_behind_the_gate(tmp_path)
     ("damage", "cause"),
     [
         (lambda text: text + text, "is there twice"),
+        (lambda text: text.replace('"recording": "dinner"', '"recording": "Dinner"', 1), "not that of its ID"),
         (lambda text: text[:-20], "line 10"),
         (lambda text: text.replace('"format": 1', '"format": 2'), "has format 2"),
         (lambda text: text.replace('"choice": "B@3050"', '"choice": "B@3000"'), "not among"),
