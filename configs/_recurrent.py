@@ -28,7 +28,7 @@ def recurrent_config(corpus: str) -> RunConfig:
     )
     return RunConfig(
         model=model,
-        loss=LossWeights(event=0.25, open_event=0.12),
+        loss=LossWeights(event=0.05, open_event=0.05),
         optimiser=Optimiser(epochs=6, learning_rate=1e-3, warmup_epochs=0.5, weight_decay=0.05),
         batching=Batching(batch_size=16, window_rows=48, context_rows=16),
     )

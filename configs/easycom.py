@@ -2,20 +2,20 @@
 
     floorjax train --config=easycom --data=DATA --out=RUN
 
-The optimiser is LSTR's. docs/easycom.md has the whole path and its times.
+docs/easycom.md has the whole path and its times. The settings were chosen on simulated features of that size.
 """
 
 from floorjax.dataset.windows import Batching
 from floorjax.models.config import ModelConfig
-from floorjax.runs.config import RunConfig
+from floorjax.runs.config import LossWeights, RunConfig
 from floorjax.training.optimiser import Optimiser
 
 
 def get_config(corpus: str) -> RunConfig:
     return RunConfig(
         model=ModelConfig(fusion="concat-mlp", trunk="mlp", width=1024, dropout=0.2, readout_width=0, bfloat16=True),
-        optimiser=Optimiser(
-            epochs=4, learning_rate=7e-5, warmup_epochs=1.6, weight_decay=5e-5, decay="coupled", clip_norm=0
-        ),
+        # With more weight, so wide a trunk learns the few events by heart, and little else.
+        loss=LossWeights(event=0.03, open_event=0.05),
+        optimiser=Optimiser(epochs=4, learning_rate=5e-4, warmup_epochs=1, weight_decay=1.0, clip_norm=0),
         batching=Batching(batch_size=512, window_rows=1, context_rows=0),
     )

@@ -13,9 +13,9 @@ OBJECTIVES = ("lstr-mce", "independent-bce", "four-state-ce")
 
 
 def get_config(corpus: str) -> StudyConfig:
-    base = easycom.get_config(corpus).changed(
-        {"readout": "dense", "selection": "fixed-budget", "checkpoint_seconds": 60}
-    )
+    budget = {"readout": "dense", "selection": "fixed-budget", "checkpoint_seconds": 60}
+    adam = {"epochs": 4, "learning_rate": 7e-5, "warmup_epochs": 1.6, "weight_decay": 5e-5, "decay": "coupled"}
+    base = easycom.get_config(corpus).changed(budget | adam)
     if is_oracle(corpus):  # a row's four 50 ms steps stand in for the four layers
         base = base.changed({"inputs.state": "activity_tokens", "model.width": 32, "bfloat16": False})
     return StudyConfig(

@@ -11,9 +11,10 @@ class FloorjaxError(Exception):
 @contextlib.contextmanager
 def blaming(subject: object, *also: type[Exception]) -> Iterator[None]:
     """Puts `subject`, usually a path, in front of any FloorjaxError, and converts the `also` types into one."""
+    caught = (FloorjaxError, *also)
     try:
         yield
-    except (FloorjaxError, *also) as error:
+    except caught as error:
         raise FloorjaxError(f"{subject}: {error}") from error
 
 

@@ -8,7 +8,8 @@ Each stream mixes a few behaviours into its features and adds noise:
     vision   mean lip motion and one facing cue for the whole scene
 
 A facing cue wanders at random. Only where the world says so does it follow the addressee: in `person`, in the floor
-holder's own track; in `pooled`, there and in the scene's cue too; in `none`, nowhere.
+holder's own track; in `pooled`, there and in the scene's cue too; in `none`, nowhere. The scene's cue also holds while
+the speaker is offscreen. Otherwise tracks would know more than it does: when to distrust the cue.
 """
 
 import functools
@@ -93,13 +94,13 @@ def _wandering(rows: int, rng: np.random.Generator) -> np.ndarray:
     return (rng.random(rows + 1) < 0.4)[np.cumsum(rng.random(rows) < 1 / 15)].astype(float)
 
 
-def _facing(view: View, people: Sequence[str], cued: bool, rng: np.random.Generator) -> np.ndarray:
+def _facing(view: View, people: Sequence[str], shown: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Follows these people's addressee in the `shown` rows."""
     cue = _wandering(view.recording.rows, rng)
-    for spoken in view.recording.utterances if cued else ():
+    for spoken in view.recording.utterances:
         if spoken.speaker in people and spoken.target is not None:
             rows = slice(spoken.start // ROW_MS, (spoken.end + _LINGER_MS) // ROW_MS)
-            seen = view.recording.in_view[spoken.speaker][rows]
-            cue[rows] = np.where(seen, spoken.target == (view.wearer,), cue[rows])
+            cue[rows] = np.where(shown[rows], spoken.target == (view.wearer,), cue[rows])
     return cue
 
 
@@ -108,7 +109,7 @@ def _tracks(view: View, rng: np.random.Generator, cued: bool, slots: int) -> Beh
     behaviour, mask = np.zeros((recording.rows, slots, 2)), np.zeros((recording.rows, slots), bool)
     for slot, person in enumerate(view.others):
         behaviour[:, slot, 0] = share(recording.speech[person], recording.rows)
-        behaviour[:, slot, 1] = _facing(view, [person], cued, rng)
+        behaviour[:, slot, 1] = _facing(view, [person], recording.in_view[person] & cued, rng)
         mask[:, slot] = recording.in_view[person]
     return behaviour, mask
 
@@ -116,5 +117,7 @@ def _tracks(view: View, rng: np.random.Generator, cued: bool, slots: int) -> Beh
 def _vision(view: View, rng: np.random.Generator, cued: bool) -> Behaviour:
     recording = view.recording
     lips = [share(recording.speech[person], recording.rows) * recording.in_view[person] for person in view.others]
-    behaviour = np.stack([np.mean(lips, axis=0), _facing(view, view.others, cued, rng)], axis=1)
+    behaviour = np.stack(
+        [np.mean(lips, axis=0), _facing(view, view.others, np.full(recording.rows, cued), rng)], axis=1
+    )
     return behaviour, np.ones(recording.rows, bool)
