@@ -12,7 +12,7 @@ from floorjax.protocol.settings import Timing
 from floorjax.report.comparison import usual_parts, usual_summary
 from floorjax.report.document import Part, write_report
 from floorjax.report.summary import write_summary
-from floorjax.runs.evaluate import standing_of
+from floorjax.studies.evaluate import standing_of
 from floorjax.runs.subjects import Subject
 from floorjax.stats.bootstrap import Bootstrap
 from floorjax.store.ledger import admit

@@ -5,7 +5,7 @@ import pytest
 
 from floorjax.base.errors import FloorjaxError
 from floorjax.protocol.events import find_events
-from floorjax.runs.audit import audit
+from floorjax.studies.audit import audit
 from tests.helpers import floorjax
 
 
@@ -41,7 +41,7 @@ def _late_post_rows(events, timing):
     ],
 )
 def test_a_planted_fault_fails_the_audit(simulated, tmp_path, monkeypatch, fault, message):
-    monkeypatch.setattr("floorjax.runs.audit.find_events", lambda *given: fault(find_events(*given), given[1]))
+    monkeypatch.setattr("floorjax.studies.audit.find_events", lambda *given: fault(find_events(*given), given[1]))
     with pytest.raises(FloorjaxError, match=message):
         audit(simulated, simulated.names("all"), tmp_path, sheet=False)
     assert (tmp_path / "tables" / "disagreements.csv").exists()
