@@ -16,8 +16,8 @@ OUT = command.path("out", "A new folder for the report.")
 @command.launcher
 def main() -> None:
     from floorjax.base.locks import claimed
-    from floorjax.runs.audit import audit
     from floorjax.store.prepared import Prepared
+    from floorjax.studies.audit import audit
 
     data = Prepared(DATA.value)
     names = data.select(SPLIT.value)

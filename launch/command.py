@@ -58,11 +58,11 @@ class Command:
 
         def main(arguments: Sequence[str] | None = None) -> None:
             arguments = sys.argv[1:] if arguments is None else arguments
-            if {"--help", "-h"} & set(arguments):
-                print(f"{self.usage}\n{self.flags.get_help(include_special_flags=False).partition(':')[2]}")
-                return
             gc.set_threshold(200_000)  # a corpus is millions of small tuples, which would be scanned again and again
             try:
+                if {"--help", "-h"} & set(arguments):
+                    print(f"{self.usage}\n{self.flags.get_help(include_special_flags=False).partition(':')[2]}")
+                    return
                 self._parse(arguments)
                 body()
             except (FloorjaxError, flags.Error) as error:

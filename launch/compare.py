@@ -25,8 +25,8 @@ SEED = command.number("seed", 0, "The bootstrap's seed.")
 
 @command.launcher
 def main() -> None:
-    from floorjax.runs.compare import compare
     from floorjax.stats.bootstrap import Bootstrap
+    from floorjax.studies.compare import compare
 
     data, names = SCORING.recordings()
     subjects = [

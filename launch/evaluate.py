@@ -22,7 +22,7 @@ EVENTS = command.path("events", "Score the human-confirmed events in this annota
 def main() -> None:
     from floorjax.annotation.confirmed import Confirmed
     from floorjax.annotation.scoring import evaluate_confirmed
-    from floorjax.runs.evaluate import evaluate
+    from floorjax.studies.evaluate import evaluate
 
     if bool(RUN.value) == bool(PREDICTIONS.value):
         raise FloorjaxError("give either --run or --predictions")

@@ -14,11 +14,11 @@ OUT = command.path("out", "The folder for the report.")
 
 @command.launcher
 def main() -> None:
-    from floorjax.runs.evaluate import evaluate
     from floorjax.runs.run import Run
     from floorjax.runs.subjects import run_subject
     from floorjax.store.prepared import Prepared
     from floorjax.studies.conduct import score_on_test
+    from floorjax.studies.evaluate import evaluate
     from floorjax.studies.study import Study, is_study
 
     data = Prepared(DATA.value)

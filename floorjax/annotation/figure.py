@@ -22,10 +22,10 @@ from floorjax.protocol.events import cutoff_of
 from floorjax.protocol.settings import Timing
 from floorjax.report.document import Cell, Figure, Number, Part, Table, write_report
 from floorjax.report.style import COLOURS, GREY, literal
-from floorjax.runs.evaluate import standing_of
 from floorjax.runs.subjects import Subject
 from floorjax.store.ledger import admit
 from floorjax.store.prepared import Prepared
+from floorjax.studies.evaluate import standing_of
 from floorjax.timeline.clock import HORIZONS, ROW_MS
 from floorjax.timeline.intervals import union
 

@@ -16,10 +16,10 @@ from floorjax.evaluation.truth import Truth
 from floorjax.protocol.events import pre_boundary_cutoff
 from floorjax.protocol.settings import Timing
 from floorjax.report.document import Cell, Number, Part, Table
-from floorjax.runs.evaluate import evaluate
 from floorjax.runs.subjects import Subject
 from floorjax.stats.ratios import ratio
 from floorjax.store.prepared import Prepared
+from floorjax.studies.evaluate import evaluate
 from floorjax.timeline.clock import ROW_MS
 
 LATE = "change_after_2s"

@@ -1,1 +1,1 @@
-"""Which runs a study needs, and what it compares."""
+"""Which runs a question needs, what is compared, and the report that answers it."""

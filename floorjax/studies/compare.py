@@ -12,11 +12,11 @@ from floorjax.protocol.settings import Timing
 from floorjax.report.comparison import usual_parts, usual_summary
 from floorjax.report.document import Part, write_report
 from floorjax.report.summary import write_summary
-from floorjax.studies.evaluate import standing_of
 from floorjax.runs.subjects import Subject
 from floorjax.stats.bootstrap import Bootstrap
 from floorjax.store.ledger import admit
 from floorjax.store.prepared import Prepared
+from floorjax.studies.evaluate import standing_of
 
 # Resampling 30 dense APs takes about 5 s a model at this many rows, and grows faster than the rows do.
 DENSE_INTERVAL_ROWS = 100_000

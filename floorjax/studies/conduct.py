@@ -19,13 +19,13 @@ from floorjax.report import scores
 from floorjax.report.comparison import model_summary, usual_parts, usual_summary, write_comparison_csv
 from floorjax.report.document import as_text, write_report
 from floorjax.report.summary import write_summary
-from floorjax.runs.audit import audit
 from floorjax.runs.run import Run
 from floorjax.runs.train import Fold
 from floorjax.store.ledger import admit
 from floorjax.store.lock import LOCK, verify_lock, write_lock
 from floorjax.store.prepared import Prepared
 from floorjax.studies import baselines, diagnostics, losses, missing, person_set
+from floorjax.studies.audit import audit
 from floorjax.studies.config import CHOOSE_ON_DEV, StudyConfig, Variant
 from floorjax.studies.folds import annotated, scored_in, study_folds
 from floorjax.studies.results import Analysis, Results

@@ -20,7 +20,7 @@ from floorjax.base.errors import FloorjaxError
 from tests.annotation import support
 from tests.annotation.service import answer, completion, usual
 from tests.annotation.support import ANSWER, NOD, NOD_END, PAUSE, annotate, dinner, exported, mined
-from tests.helpers import refusal
+from tests.helpers import KILLS, refusal
 
 ONE = {"kinds": "false_entry_pause"}  # the dinner has one such item
 
@@ -228,7 +228,7 @@ def stored_replies(store):
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
 def test_killed_at_random_moments_it_loses_nothing_and_repeats_no_reply(tmp_path, service, number):
     """Only SIGKILL can cost anything: the calls in flight, whose replies no client can keep."""
-    rng, workers, kills = random.Random(number), 3, 5 if number == signal.SIGKILL else 1
+    rng, workers, kills = random.Random(number), 3, max(KILLS, 5) if number == signal.SIGKILL else 1
     store, whole = (mined(tmp_path / name, dinner(scenes=8)) for name in ("killed", "whole"))
     prelabel(whole, service)
     service.calls.clear()
@@ -236,7 +236,7 @@ def test_killed_at_random_moments_it_loses_nothing_and_repeats_no_reply(tmp_path
     command = [sys.executable, "-m", "floorjax.launch.annotate", "prelabel", f"--store={store}", f"--url={service.url}"]
     for _ in range(kills):
         stored, begun = stored_replies(store), len(service.calls)
-        goal = begun + rng.randint(1, 20)
+        goal = begun + rng.randint(1, 100 // max(kills, 5))
         with subprocess.Popen([*command, f"--concurrency={workers}"], stdout=subprocess.DEVNULL) as process:
             while len(service.calls) < goal and process.poll() is None:
                 time.sleep(0.001)

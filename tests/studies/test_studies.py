@@ -10,10 +10,10 @@ import pytest
 from floorjax.configs import egospeak, person_set
 from floorjax.models.objective import count_params, param_shapes
 from floorjax.protocol import events
-from floorjax.runs import audit
 from floorjax.runs.feed import Feed
 from floorjax.runs.run import Run
 from floorjax.store.ledger import read_ledger
+from floorjax.studies import audit
 from floorjax.studies.variants import variant_configs
 from tests.helpers import floorjax, refusal
 
