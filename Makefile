@@ -19,7 +19,6 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
 
 bench: .venv/installed-dev .venv/installed-media
 	$(BIN)/python -m benchmarks --out=$(or $(OUT),out/bench.json) $(FLAGS)

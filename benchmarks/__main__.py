@@ -29,9 +29,10 @@ def main() -> None:
     from floorjax.base.download import cached_download
     from floorjax.base.errors import FloorjaxError, listed
     from floorjax.base.progress import note
+    from floorjax.base.tables import Number, Table
     from floorjax.base.writing import write_json
     from floorjax.corpora import ami
-    from floorjax.report.document import Number, Table, as_text
+    from floorjax.report.document import as_text
     from floorjax.report.summary import jsonable
     from floorjax.training.devices import versions
 

@@ -11,7 +11,8 @@ import time
 from pathlib import Path
 
 from floorjax.base.progress import progress
-from floorjax.report.document import Cell, Number, Table, as_text
+from floorjax.base.tables import Cell, Number, Table
+from floorjax.report.document import as_text
 
 RECORDINGS = (60, 600)  # of five minutes each
 COMMANDS = (

@@ -54,7 +54,8 @@ def _mine(command: Command) -> Callable[[], None]:
         from floorjax.annotation.items import Mining
         from floorjax.annotation.mining import mine
         from floorjax.annotation.store import open_store
-        from floorjax.report.document import Table, as_text
+        from floorjax.base.tables import Table
+        from floorjax.report.document import as_text
         from floorjax.store.prepared import Prepared
 
         prepared = Prepared(data.value)

@@ -14,7 +14,8 @@ REASON = command.text("reason", "made before floorjax", "What those looks were."
 
 @command.launcher
 def main() -> None:
-    from floorjax.report.document import Table, as_text
+    from floorjax.base.tables import Table
+    from floorjax.report.document import as_text
     from floorjax.store.ledger import declare, read_ledger
     from floorjax.store.prepared import Prepared
 

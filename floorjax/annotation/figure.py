@@ -16,11 +16,12 @@ from floorjax.annotation.confirmed import Confirmed
 from floorjax.annotation.transcript import Line, Transcript
 from floorjax.base.errors import listed
 from floorjax.base.locks import claimed
+from floorjax.base.tables import Cell, Number, Table
 from floorjax.evaluation.comparison import shown_name
 from floorjax.evaluation.truth import Truth
 from floorjax.protocol.events import cutoff_of
 from floorjax.protocol.settings import Timing
-from floorjax.report.document import Cell, Figure, Number, Part, Table, write_report
+from floorjax.report.document import Figure, Part, write_report
 from floorjax.report.style import COLOURS, GREY, literal
 from floorjax.runs.subjects import Subject
 from floorjax.store.ledger import admit

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from floorjax.annotation.confirmed import NO_RELEASE, Confirmed
+from floorjax.base.tables import Cell, Number, Table
 from floorjax.evaluation.event_scores import event_scores
 from floorjax.evaluation.operating import RECALLS, Threshold, fit_thresholds
 from floorjax.evaluation.truth import Truth
 from floorjax.protocol.events import pre_boundary_cutoff
 from floorjax.protocol.settings import Timing
-from floorjax.report.document import Cell, Number, Part, Table
+from floorjax.report.document import Part
 from floorjax.runs.subjects import Subject
 from floorjax.stats.ratios import ratio
 from floorjax.store.prepared import Prepared

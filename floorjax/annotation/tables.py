@@ -14,8 +14,9 @@ from floorjax.annotation.outcomes import CONFIRMED, DISPUTED, Outcome, outcomes
 from floorjax.annotation.store import Selection, Store
 from floorjax.annotation.vocabulary import EVENT, EXCLUDE, GROUPS, HARD_NEGATIVE, Label, vocabulary
 from floorjax.base.locks import claimed
+from floorjax.base.tables import Cell, Number, Table
 from floorjax.evaluation.labels import SIMULATED
-from floorjax.report.document import Cell, Number, Table, write_report
+from floorjax.report.document import write_report
 from floorjax.stats.ratios import ratio
 from floorjax.store.prepared import Prepared
 

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from floorjax.base.tables import Cell, Number, Table
 from floorjax.base.writing import csv_text, write_text
 from floorjax.evaluation.comparison import FALSE_ENTRIES, LATENCY, MEAN_MAP, RESPONSE_AP, Comparison
 from floorjax.evaluation.labels import Standing
 from floorjax.evaluation.operating import HEADLINE, RECALLS, THIRD_PARTY
 from floorjax.protocol.events import FAMILIES
 from floorjax.report import figures, scores
-from floorjax.report.document import Cell, Number, Part, Table, status_of
+from floorjax.report.document import Part, status_of
 from floorjax.report.summary import jsonable, leaves
 from floorjax.stats.bootstrap import Estimate
 from floorjax.stats.ratios import seed_summary

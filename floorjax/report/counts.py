@@ -4,11 +4,11 @@ import collections
 from collections.abc import Mapping, Sequence
 
 from floorjax.base.progress import progress
+from floorjax.base.tables import Cell, Number, Table
 from floorjax.evaluation.counts import count_events, count_rows
 from floorjax.protocol.events import Event, find_events
 from floorjax.protocol.settings import Timing
 from floorjax.protocol.targets import CLASSES
-from floorjax.report.document import Cell, Number, Table
 from floorjax.stats.ratios import ratio
 from floorjax.store.prepared import Prepared
 from floorjax.timeline.clock import ROW_MS

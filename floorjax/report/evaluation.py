@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from floorjax.base.tables import Table
 from floorjax.evaluation.comparison import shown_name
 from floorjax.evaluation.event_scores import event_scores
 from floorjax.evaluation.labels import Standing
@@ -12,7 +13,7 @@ from floorjax.evaluation.operating import HEADLINE, Thresholds
 from floorjax.evaluation.references import reference_forecasts
 from floorjax.protocol.events import FAMILIES
 from floorjax.report import figures, scores
-from floorjax.report.document import Part, Table, write_report
+from floorjax.report.document import Part, write_report
 from floorjax.report.summary import write_summary
 from floorjax.store.predictions import Forecast
 

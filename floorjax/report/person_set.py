@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from floorjax.base.tables import Cell, Finding, Number, Table
 from floorjax.evaluation import subsets
 from floorjax.evaluation.comparison import FALSE_ENTRIES, LATENCY, RESPONSE_AP, Comparison
 from floorjax.evaluation.event_scores import resampled_ap
 from floorjax.evaluation.operating import HEADLINE, yield_recall_at_rate_of
 from floorjax.evaluation.verdict import MEANINGS, Arms, Evidence
 from floorjax.report.comparison import with_interval
-from floorjax.report.document import Cell, Finding, Number, Table
 from floorjax.report.scores import UNITS, over_seeds
 from floorjax.stats.bootstrap import Estimate
 from floorjax.stats.ratios import seed_summary

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from floorjax.base.tables import Cell, Number, Table
 from floorjax.evaluation.metrics import Metrics
 from floorjax.evaluation.operating import HEADLINE, RECALLS, THIRD_PARTY
 from floorjax.protocol.events import FAMILIES
-from floorjax.report.document import Cell, Number, Table
 from floorjax.report.figures import HORIZON_SECONDS, RATE_NAMES
 from floorjax.stats.ratios import seed_summary
 

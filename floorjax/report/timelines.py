@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from matplotlib.axes import Axes
 
+from floorjax.base.tables import Table
 from floorjax.protocol.events import Event, pre_boundary_cutoff
-from floorjax.report.document import Figure, Part, Table
+from floorjax.report.document import Figure, Part
 from floorjax.report.style import COLOURS, GREY, literal, new_figure
 from floorjax.timeline import intervals
 from floorjax.timeline.clock import ROW_MS

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from floorjax.base.errors import blaming
 from floorjax.base.progress import progress
+from floorjax.base.tables import Cell, Finding, Table
 from floorjax.dataset.streams import add_stream, open_stream, stream_names
 from floorjax.features.geometry import FEATURES, geometry_stream
 from floorjax.features.imported import Declaration, ImportedStream, Placement
 from floorjax.features.stream import StreamSpec
-from floorjax.report.document import Cell, Finding, Table
 from floorjax.store.prepared import Prepared
 
 _COLUMNS = ["recording", "rows", "in the file", "trimmed", "masked: absent", "masked: flags", "masked: break", "usable"]

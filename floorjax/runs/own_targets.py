@@ -10,9 +10,9 @@ from floorjax.base.errors import FloorjaxError, blaming
 from floorjax.base.hashing import hash_value
 from floorjax.base.locks import exclusive
 from floorjax.base.progress import progress
+from floorjax.base.tables import Cell, Number, Table
 from floorjax.base.writing import atomic_folder, write_stored
 from floorjax.protocol.targets import BACKGROUND, OTHERS, WEARER, dense_targets
-from floorjax.report.document import Cell, Number, Table
 from floorjax.stats.ratios import ratio
 from floorjax.store.prepared import FORMAT, OWN_TARGETS, OWN_TARGETS_NOTE, OwnTargets, Prepared
 from floorjax.timeline.activity import read_activity

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from floorjax.base.errors import FloorjaxError, listed
-from floorjax.report.document import Number, Table
+from floorjax.base.tables import Number, Table
 from floorjax.sentiment.clips import MODALITIES, POLARITIES, Clips, polarity
 from floorjax.sentiment.files import FeatureFile
 from floorjax.sentiment.planted import SIMULATED

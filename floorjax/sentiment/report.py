@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from floorjax.report.document import Cell, Figure, Number, Part, Table
+from floorjax.base.tables import Cell, Number, Table
+from floorjax.report.document import Figure, Part
 from floorjax.report.style import new_figure
 from floorjax.sentiment.conditions import CLEAN, MISSING_TYPES, missing_name, shift_name
 from floorjax.sentiment.config import Stress

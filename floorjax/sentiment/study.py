@@ -12,8 +12,9 @@ from floorjax.base.errors import FloorjaxError, listed
 from floorjax.base.locks import claimed
 from floorjax.base.progress import note
 from floorjax.base.reading import read_array, read_stored
+from floorjax.base.tables import Finding
 from floorjax.base.writing import atomic_file, atomic_folder, write_stored
-from floorjax.report.document import Finding, Part, write_report
+from floorjax.report.document import Part, write_report
 from floorjax.report.summary import write_summary
 from floorjax.sentiment import report
 from floorjax.sentiment.alignment import resampled

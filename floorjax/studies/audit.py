@@ -8,12 +8,13 @@ import numpy as np
 
 from floorjax.base.errors import FloorjaxError
 from floorjax.base.progress import progress
+from floorjax.base.tables import Finding, Table
 from floorjax.base.writing import write_stored
 from floorjax.evaluation.labels import data_labels
 from floorjax.protocol.brute_force import Derived, derive
 from floorjax.protocol.events import Event, find_events
 from floorjax.protocol.settings import PROTOCOL_IDS, Timing
-from floorjax.report.document import Finding, Part, Table, write_report
+from floorjax.report.document import Part, write_report
 from floorjax.store.prepared import Prepared
 from floorjax.timeline.clock import ROW_MS
 from floorjax.timeline.recording import View

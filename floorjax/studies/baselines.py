@@ -1,8 +1,8 @@
 """The EgoSpeak study's analysis: the baselines that need no training, beside the trained models."""
 
+from floorjax.base.tables import Table
 from floorjax.evaluation.references import SILENCE_RULE, random_forecasts, reference_forecasts
 from floorjax.report.comparison import model_summary
-from floorjax.report.document import Table
 from floorjax.report.scores import headline_table, horizon_table
 from floorjax.studies.results import Analysis, Results
 

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from floorjax.base.progress import progress
+from floorjax.base.tables import Cell, Finding, Number, Table
 from floorjax.evaluation.comparison import RESPONSE_AP
 from floorjax.evaluation.event_scores import event_scores, ranking_metrics
 from floorjax.evaluation.timing import STEPS, timing_steps
 from floorjax.evaluation.truth import Truth
 from floorjax.protocol.events import FAMILIES
 from floorjax.report.comparison import with_interval
-from floorjax.report.document import Cell, Finding, Number, Table
 from floorjax.report.scores import UNITS
 from floorjax.stats.bootstrap import Estimate
 from floorjax.stats.ratios import seed_summary

@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from floorjax.base.locks import claimed
+from floorjax.base.tables import Table
 from floorjax.evaluation.labels import Standing
 from floorjax.evaluation.truth import EventSource, Truth
 from floorjax.protocol.events import find_events
 from floorjax.protocol.settings import Timing
-from floorjax.report.document import Part, Table
+from floorjax.report.document import Part
 from floorjax.report.evaluation import write_evaluation
 from floorjax.runs.subjects import Subject
 from floorjax.store.ledger import admit

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from floorjax.report.document import Cell, Finding, Number, Table
+from floorjax.base.tables import Cell, Finding, Number, Table
 from floorjax.report.scores import horizon_table, metric_table
 from floorjax.stats.ratios import seed_summary
 from floorjax.studies.results import Analysis, Results

@@ -9,9 +9,10 @@ import numpy as np
 
 from floorjax.base.errors import FloorjaxError
 from floorjax.base.progress import progress
+from floorjax.base.tables import Cell, Table
 from floorjax.evaluation.comparison import FALSE_ENTRIES, RESPONSE_AP, Comparison
 from floorjax.report.comparison import PAIRED, with_interval
-from floorjax.report.document import Cell, Figure, Table
+from floorjax.report.document import Figure
 from floorjax.report.scores import UNITS, over_seeds
 from floorjax.report.style import COLOURS, literal, new_figure
 from floorjax.runs.edits import MissingStretches

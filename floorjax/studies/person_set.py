@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from floorjax.base.progress import progress
+from floorjax.base.tables import Cell, Number, Table
 from floorjax.evaluation.comparison import FALSE_ENTRIES, RESPONSE_AP
 from floorjax.evaluation.verdict import Arms, decide, gather
 from floorjax.report import person_set as tables
-from floorjax.report.document import Cell, Number, Table
 from floorjax.runs.costs import Costs, measure_costs
 from floorjax.runs.edits import Counterfactual
 from floorjax.stats.ratios import ratio

@@ -1,6 +1,7 @@
 import math
 
-from floorjax.report.document import Number, Table, write_report
+from floorjax.base.tables import Number, Table
+from floorjax.report.document import write_report
 
 HOSTILE = r"=<script>&\input{x}_%"
 
