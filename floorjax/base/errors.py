@@ -11,7 +11,7 @@ class FloorjaxError(Exception):
 @contextlib.contextmanager
 def blaming(subject: object, *also: type[Exception]) -> Iterator[None]:
     """Puts `subject`, usually a path, in front of any FloorjaxError, and converts the `also` types into one."""
-    caught = (FloorjaxError, *also)
+    caught: tuple[type[Exception], ...] = (FloorjaxError, *also)
     try:
         yield
     except caught as error:

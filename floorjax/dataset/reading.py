@@ -34,7 +34,7 @@ def _read(file: int, column: Column, rows: int, windows: np.ndarray) -> np.ndarr
     batch = np.empty((len(windows), rows * column.row_bytes), np.uint8)
     offsets = ((column.first_rows[windows["view"]] + windows["start"]) * column.row_bytes).tolist()
     for window, offset, size in zip(batch, offsets, (windows["length"] * column.row_bytes).tolist(), strict=True):
-        if os.preadv(file, [window[:size]], offset) != size:
+        if os.preadv(file, [window[:size].data], offset) != size:
             raise FloorjaxError(f"{column.path} was cut short while in use")
         window[size:] = 0
     return batch

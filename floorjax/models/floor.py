@@ -54,7 +54,8 @@ class FloorModel(nn.Module):
         chex.assert_equal_shape_prefix([part for stream in inputs.values() for part in stream], 2)
         dropout = nn.Dropout(config.dropout, deterministic=not training)
         wide = functools.partial(Dense, dot_general=half_product) if training and config.bfloat16 else Dense
-        state, outputs = dict(state), {}
+        state = dict(state)
+        outputs: Outputs = {}
 
         embedding = wide(config.embed_width or config.width, name="embed")(self._joined(inputs))
         embedding = dropout(nn.relu(nn.LayerNorm(epsilon=1e-5, name="embed_norm")(embedding)))

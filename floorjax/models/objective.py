@@ -122,7 +122,7 @@ def predict(
     state = jax.tree.map(lambda x: jnp.where(fresh.reshape(-1, *[1] * (x.ndim - 1)), jnp.zeros_like(x), x), state)
     # A GPU's default rounds products to 10 bits, which would make a forecast depend on how its rows were batched.
     with jax.default_matmul_precision("float32"):
-        logits, state = FloorModel(config).apply({"params": params}, _normalised(inputs, scalings), state)
+        logits, after = FloorModel(config).apply({"params": params}, _normalised(inputs, scalings), state)
     dense = dense_probabilities(config.objective, logits["dense"]) if "dense" in logits else None
     incidence = cumulative_incidence(logits["hazards"]) if "hazards" in logits else None
-    return Prediction(inputs_exist(inputs), dense, incidence), state
+    return Prediction(inputs_exist(inputs), dense, incidence), dict(after)

@@ -50,7 +50,7 @@ def matched_table(comparison: Comparison, names: Sequence[str], reference: str) 
 
 def differences_table(comparison: Comparison, pairs: Sequence[Pair]) -> Table:
     metrics = _paired_metrics(comparison)
-    rows = [
+    rows: list[list[Cell]] = [
         [*map(comparison.shown, pair), *(with_interval(comparison.difference(*pair, x), x) for x in metrics)]
         for pair in pairs
     ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -35,7 +36,9 @@ def ap_by_horizon(models: Mapping[str, Sequence[Metrics]]) -> Figure:
     panels = [("dense", "map_by_horizon", "Dense mAP"), *((f, "ap_by_horizon", f"{f.title()} AP") for f in FAMILIES)]
     for panel, (part, key, title) in zip(axes, panels, strict=True):
         for name, seeds in models.items():
-            style = {"color": GREY, "linestyle": _REFERENCE_STYLES[name]} if name in _REFERENCE_STYLES else {}
+            style: dict[str, Any] = (
+                {"color": GREY, "linestyle": _REFERENCE_STYLES[name]} if name in _REFERENCE_STYLES else {}
+            )
             curve = 100 * np.mean([metrics[part][key] for metrics in seeds], axis=0)
             panel.plot(HORIZON_SECONDS, curve, marker="" if style else ".", label=literal(name), **style)
         panel.set(title=f"{title} (%)", xlabel="horizon (s)", xlim=(0, 2.1))

@@ -1,7 +1,7 @@
 """Tables of metrics. A model is a name and one set of metrics a seed, so one run and a study share these."""
 
-import functools
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -18,9 +18,11 @@ UNITS = "In percent; ± is the sample deviation over seeds, where there are seve
 
 def pick(metrics: Metrics, path: str) -> float:
     """The figure at a dotted path, in which a number indexes a list; NaN below a missing part."""
-    keys = [int(key) if key.isdigit() else key for key in path.split(".")]
-    found = functools.reduce(lambda holder, key: None if holder is None else holder[key], keys, metrics)  # type: ignore
-    return np.nan if found is None else found  # type: ignore[return-value]
+    found: Any = metrics
+    for key in path.split("."):
+        if (found := found[int(key) if key.isdigit() else key]) is None:
+            return np.nan
+    return found
 
 
 def over_seeds(seeds: Sequence[Metrics], path: str, digits: int = 1) -> Number:
@@ -36,7 +38,9 @@ def metric_table(
     name: str, title: str, models: Models, paths: Mapping[str, str], caption: str, digits: int = 1
 ) -> Table:
     """One row a model, and one column for each heading and path."""
-    rows = [[model, *(over_seeds(seeds, path, digits) for path in paths.values())] for model, seeds in models.items()]
+    rows: list[list[Cell]] = [
+        [model, *(over_seeds(seeds, path, digits) for path in paths.values())] for model, seeds in models.items()
+    ]
     return Table(name, title, ["model", *paths], rows, f"{caption} {UNITS}".strip())
 
 
@@ -56,7 +60,7 @@ def headline_table(models: Models, name: str = "headline", title: str = "Headlin
 
 def horizon_table(name: str, title: str, curves: Mapping[str, tuple[Sequence[Metrics], str]], digits: int = 1) -> Table:
     """One row for each label, with its seeds and the path of its list by horizon."""
-    rows = [
+    rows: list[list[Cell]] = [
         [label, *(over_seeds(seeds, f"{path}.{index}", digits) for index in range(len(HORIZON_SECONDS)))]
         for label, (seeds, path) in curves.items()
     ]

@@ -1,6 +1,6 @@
 """The EgoSpeak study's analysis: the baselines that need no training, beside the trained models."""
 
-from floorjax.base.tables import Table
+from floorjax.base.tables import Cell, Table
 from floorjax.evaluation.references import SILENCE_RULE, random_forecasts, reference_forecasts
 from floorjax.report.comparison import model_summary
 from floorjax.report.scores import headline_table, horizon_table
@@ -17,9 +17,11 @@ def analyse(results: Results) -> Analysis:
     comparison.add(SILENCE, reference_forecasts(truth, like)[SILENCE_RULE], None, oracle=True)
     models = comparison.metrics([*results.variants, SILENCE, RANDOM])
     curves = {shown: (seeds, "dense.map_by_horizon") for shown, seeds in models.items()}
-    sizes = [[comparison.shown(variant), results.run(variant).result.parameters] for variant in results.variants]
+    sizes: list[list[Cell]] = [
+        [comparison.shown(variant), results.run(variant).result.parameters] for variant in results.variants
+    ]
     details = [horizon_table("baselines_map", "mAP by horizon, with baselines", curves)]
-    details.append(Table("sizes", "Sizes", ["model", "parameters"], sizes))  # type: ignore[arg-type]
+    details.append(Table("sizes", "Sizes", ["model", "parameters"], sizes))
     summary = {"models": {name: model_summary(comparison, name) for name in comparison.models}}
     remark = (
         "EgoSpeak's published figures (GRU: 60.6 mean mAP on EasyCom) were selected on test; these epochs were not."

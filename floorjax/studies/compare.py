@@ -35,8 +35,12 @@ def compare(
 ) -> tuple[list[Part], list[str]]:
     """Returns the headline and the differences, and the labels that qualify them."""
     models = _distinct_names(subjects)
-    job = {"kind": "a comparison", "of": [subject.identity for subject in subjects], "data": data.fingerprint}
-    job |= {"on": names, "timing": timing, "common_rows": common_rows, "bootstrap": bootstrap.plain()}  # type: ignore[dict-item]
+    job: dict[str, object] = {
+        "kind": "a comparison",
+        "of": [subject.identity for subject in subjects],
+        "data": data.fingerprint,
+    }
+    job |= {"on": names, "timing": timing, "common_rows": common_rows, "bootstrap": bootstrap.plain()}
     with claimed(out, job):
         # Unlocked subjects go first, so that a refusal leaves no look behind, and one of them makes it all exploratory.
         ordered = sorted(subjects, key=lambda subject: bool(subject.lock))

@@ -12,6 +12,7 @@ from floorjax.evaluation.timing import STEPS, timing_steps
 from floorjax.evaluation.truth import Truth
 from floorjax.protocol.events import FAMILIES
 from floorjax.report.comparison import with_interval
+from floorjax.report.document import Part
 from floorjax.report.scores import UNITS
 from floorjax.stats.bootstrap import Estimate
 from floorjax.stats.ratios import seed_summary
@@ -45,13 +46,13 @@ def analyse(results: Results) -> Analysis:
     described |= {name: " minus ".join(map(comparison.shown, pair)) for name, pair in pairs.items()}
     rows: list[list[Cell]] = [[name, described[name], with_interval(gain)] for name, gain in evidence.items()]
     caption = f"Response 2 s AP, in points. A change helps if its interval lies above 0. {comparison.method}"
-    leading = [
+    leading: list[Part] = [
         Finding("Readings", [f"{READINGS[key]}: {_WORDS[holds]}." for key, holds in readings.items()]),
         Table("evidence", "The comparisons behind the readings", ["change", "models", "difference"], rows, caption),
     ]
     summary = {"readings": readings, "evidence": {name: gain._asdict() for name, gain in evidence.items()}}
     remarks = ["The addressee channel is privileged, and for analysis only."] * (ADDRESSEE in present)
-    return Analysis(summary, leading, [timing_table], remarks)  # type: ignore[arg-type]
+    return Analysis(summary, leading, [timing_table], remarks)
 
 
 def read(evidence: Mapping[str, Estimate]) -> dict[str, bool | None]:

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 
 from floorjax.base.tables import Cell, Finding, Number, Table
+from floorjax.report.document import Part
 from floorjax.report.scores import horizon_table, metric_table
 from floorjax.stats.ratios import seed_summary
 from floorjax.studies.results import Analysis, Results
@@ -33,7 +34,7 @@ def analyse(results: Results) -> Analysis:
         horizon_table("overlap", "Overlap AP by horizon, ranked by P(wearer) x P(others)", overlap, digits=2),
         _by_recording(results),
     ]
-    leading = [metric_table("dense", "Dense objectives", models, _PATHS, "", digits=2), warning]
+    leading: list[Part] = [metric_table("dense", "Dense objectives", models, _PATHS, "", digits=2), warning]
     return Analysis(
         {"scored_on": split}, leading, details, [f"{WARNING}: it describes runs that were locked together."]
     )

@@ -14,6 +14,7 @@ from floorjax.base.tables import Cell, Number, Table
 from floorjax.evaluation.comparison import FALSE_ENTRIES, RESPONSE_AP
 from floorjax.evaluation.verdict import Arms, decide, gather
 from floorjax.report import person_set as tables
+from floorjax.report.document import Part
 from floorjax.runs.costs import Costs, measure_costs
 from floorjax.runs.edits import Counterfactual
 from floorjax.stats.ratios import ratio
@@ -44,7 +45,7 @@ def analyse(results: Results) -> Analysis:
         "verdict_reasons": reasons,
         "evidence": evidence and tables.evidence_summary(evidence),
     }
-    leading = [
+    leading: list[Part] = [
         tables.verdict_finding(verdict, reasons),
         *([tables.evidence_table(comparison, arms, evidence)] if evidence else []),
     ]
@@ -85,7 +86,7 @@ def _costs_table(results: Results, variants: Sequence[str]) -> Table:
         if run.config.model not in measured:
             measured[run.config.model] = measure_costs(run, results.data, names)
         p50, p95, rate, memory = measured[run.config.model]
-        figures = [
+        figures: list[Cell] = [
             Number(p50, scale=1, digits=2),
             Number(p95, scale=1, digits=2),
             round(rate),

@@ -18,7 +18,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
 
 def check_devices(kind: str, device_files: Path = DEVICE_FILES) -> None:
-    cpu_asked_for = jax.config.jax_platforms == "cpu" or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    cpu_asked_for = jax.config.values["jax_platforms"] == "cpu" or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
     if kind == "cpu" and not cpu_asked_for and any(device_files.glob("nvidia[0-9]*")):
         raise FloorjaxError(
             "an NVIDIA GPU is present, but JAX cannot use it; run `make install-gpu` (the `cuda` extra), "

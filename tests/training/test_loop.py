@@ -72,7 +72,9 @@ def test_an_unusable_gpu_stops_training_unless_the_cpu_was_asked_for(tmp_path, m
     (tmp_path / "nvidia0").touch()
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     devices.check_devices("cpu", tmp_path)  # the tests ask for the CPU
-    monkeypatch.setattr(devices, "jax", type("jax", (), {"config": type("config", (), {"jax_platforms": None})}))
+    monkeypatch.setattr(
+        devices, "jax", type("jax", (), {"config": type("config", (), {"values": {"jax_platforms": None}})})
+    )
     devices.check_devices("gpu", tmp_path)
     with pytest.raises(FloorjaxError, match="make install-gpu"):
         devices.check_devices("cpu", tmp_path)
