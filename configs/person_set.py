@@ -39,5 +39,5 @@ def get_config(corpus: str) -> StudyConfig:
         stages=(Variant(name="g", changes=recipe | no_audio), Variant(name="g_a", changes=recipe)),
         recordings="gaze" if on_ami else "all",
         pretraining="other_recordings" if on_ami else "fold",
-        pretraining_epochs=1 if on_ami else 4,
+        pretraining_epochs=1 if on_ami else 3,
     )

@@ -12,6 +12,6 @@ from floorjax.training.optimiser import Optimiser
 def get_config(corpus: str) -> RunConfig:
     return RunConfig(
         model=ModelConfig(inputs=Inputs(state="state", audio="audio"), width=32, readout_width=32),
-        optimiser=Optimiser(epochs=6, learning_rate=8e-3, warmup_epochs=0.2, weight_decay=0.05),
+        optimiser=Optimiser(epochs=4, learning_rate=8e-3, warmup_epochs=0.2, weight_decay=0.05),
         batching=Batching(batch_size=16, window_rows=48, context_rows=16),
     )

@@ -4,12 +4,15 @@ Each stream mixes a few behaviours into its features and adds noise:
 
     state    who is speaking, and a prosodic hint that a turn is about to end for good
     audio    who is speaking, over the row's tokens
-    tracks   per person, lip motion and a facing cue
+    tracks   per person, lip motion, a facing cue, and leaning in just before they take the floor from the wearer
     vision   mean lip motion and one facing cue for the whole scene
 
 A facing cue wanders at random. Only where the world says so does it follow the addressee: in `person`, in the floor
 holder's own track; in `pooled`, there and in the scene's cue too; in `none`, nowhere. The scene's cue also holds while
 the speaker is offscreen. Otherwise tracks would know more than it does: when to distrust the cue.
+
+Leaning in shows in every world, and says nothing about responses. Without it, tracks would only add noise to the yield
+forecast, and a `stop` for lost yield recall would be a true answer where none is meant.
 """
 
 import functools
@@ -104,12 +107,20 @@ def _facing(view: View, people: Sequence[str], shown: np.ndarray, rng: np.random
     return cue
 
 
+def _leaning(view: View, person: str) -> np.ndarray:
+    turns = (spoken for spoken in view.recording.utterances if spoken.speaker == person and spoken.target is not None)
+    onsets = np.array([spoken.start for spoken in turns], int)
+    onsets = onsets[intervals.last_covered(view.wearer_speech, onsets + 1) > onsets]
+    return share(intervals.union(np.stack([np.maximum(onsets - _HINT_MS, 0), onsets], axis=1)), view.recording.rows)
+
+
 def _tracks(view: View, rng: np.random.Generator, cued: bool, slots: int) -> Behaviour:
     recording = view.recording
-    behaviour, mask = np.zeros((recording.rows, slots, 2)), np.zeros((recording.rows, slots), bool)
+    behaviour, mask = np.zeros((recording.rows, slots, 3)), np.zeros((recording.rows, slots), bool)
     for slot, person in enumerate(view.others):
         behaviour[:, slot, 0] = share(recording.speech[person], recording.rows)
         behaviour[:, slot, 1] = _facing(view, [person], recording.in_view[person] & cued, rng)
+        behaviour[:, slot, 2] = _leaning(view, person)
         mask[:, slot] = recording.in_view[person]
     return behaviour, mask
 
