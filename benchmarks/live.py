@@ -32,6 +32,7 @@ def main() -> None:
     live, process = LiveForecaster(frozen_run(RUN.value)), psutil.Process()
     decisions = media_decisions(live, (each for _ in itertools.count() for each in file_bins(live, MEDIA.value)))
     took_ms, resident_mib = np.full((MINUTES.value, MINUTE_ROWS), np.nan), []
+    cpu_before = time.process_time()
     for minute in progress(took_ms, "minutes"):
         for row in range(MINUTE_ROWS):
             began = time.perf_counter()
@@ -40,6 +41,7 @@ def main() -> None:
         resident_mib.append(round(process.memory_info().rss / 2**20, 1))
     p50, p95 = np.percentile(took_ms, [50, 95])
     times = {"real_time_factor": took_ms.mean() / ROW_MS, "p50_ms": p50, "p95_ms": p95, "first_ms": took_ms[0, 0]}
+    times["cpu_seconds_a_second"] = (time.process_time() - cpu_before) / (60 * MINUTES.value)
     print(json.dumps({name: round(value, 4) for name, value in times.items()} | {"mib_by_minute": resident_mib}))
 
 
