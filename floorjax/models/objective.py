@@ -86,7 +86,10 @@ class FloorLoss:
     @property
     def terms(self) -> set[str]:
         readout, people = self.config.readout, self.config.branch == "person_set"
-        present = {"dense": readout != "event", **dict.fromkeys(("event", "open_event"), readout != "dense")}
+        present = {
+            "dense": readout != "event",
+            **dict.fromkeys(("event", "open_event", "addressed_event"), readout != "dense"),
+        }
         return {name for name, has in {**present, "speaker": people, "addressee": people}.items() if has}
 
     def __call__(self, params: Params, constants: Constants, batch: Batch, key: jax.Array) -> dict[str, Term]:
@@ -101,6 +104,7 @@ class FloorLoss:
             losses = competing_risk_loss(logits["hazards"], labels["last_bin"], labels["cause"])
             terms["event"] = masked_term(losses, scored & labels["is_source"])
             terms["open_event"] = masked_term(losses, scored & ~labels["is_source"] & (labels["last_bin"] > 0))
+            terms["addressed_event"] = masked_term(losses[..., 0], scored[..., 0] & labels["addressed"])
         if "speaking" in logits:
             # A person out of view is no evidence, as a speaker or as a target.
             visible = inputs["tracks"].mask & scored

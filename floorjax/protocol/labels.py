@@ -11,7 +11,7 @@ from floorjax.protocol.targets import OTHERS, WEARER, ahead, is_speaking, valid_
 from floorjax.timeline.clock import HORIZONS
 from floorjax.timeline.recording import View, natural_order
 
-VERSION = 1  # part of the name of cached labels: raise it whenever their content changes
+VERSION = 2  # part of the name of cached labels: raise it whenever their content changes
 
 ROW_LABELS = np.dtype(
     [
@@ -19,6 +19,7 @@ ROW_LABELS = np.dtype(
         ("last_bin", "i1", (len(FAMILIES),)),  # 0 where no event is open
         ("cause", "i1", (len(FAMILIES),)),  # 0 censored or timed out, 1 the wearer's change, 2 the rival
         ("is_source", "?", (len(FAMILIES),)),
+        ("addressed", "?"),  # the open response event follows speech to the wearer alone, or to a third party
     ]
 )
 PERSON_LABELS = np.dtype([("speaking", "?"), ("target", "i1"), ("holds_floor", "?"), ("id_rank", "i1")])
@@ -36,6 +37,8 @@ def row_labels(view: View, targets: np.ndarray, events: Sequence[Event]) -> np.n
             last_bin[rows, family] = range(event.bin, 0, -1)
             cause[rows, family] = 1 if event.outcome == event.family else 2 if event.outcome in RIVAL_OUTCOMES else 0
             is_source[event.source_row, family] = True
+            if event.family == "response":
+                labels["addressed"][rows] = event.addressee in ("wearer", "third_party")
     return labels
 
 

@@ -17,6 +17,7 @@ class LossWeights(Settings):
     dense: float = Field(1.0, ge=0)
     event: float = Field(0.5, ge=0)  # the competing-risk likelihood at source rows
     open_event: float = Field(0.25, ge=0)  # the same at later rows, while the event is open: latency reads those
+    addressed_event: float = Field(0.0, ge=0)  # both again, for the response events that the headline rate is about
     speaker: float = Field(0.0, ge=0)
     addressee: float = Field(0.0, ge=0)
 

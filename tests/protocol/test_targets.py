@@ -32,10 +32,11 @@ def test_the_floor_holder_is_who_spoke_last_in_the_span():
 
 
 def test_an_event_labels_each_row_in_which_it_is_open():
-    view = conversation(("B", 1000, 3050), ("W", 3500, 5000)).views[0]
+    view = conversation(("B", 1000, 3050, ("W",)), ("W", 3500, 5000), ("B", 6000, 7000, (GROUP,))).views[0]
     labels = row_labels(view, dense_targets(view, Protocol()), find_events(view, "pre", Protocol()))
     assert labels["last_bin"][13:18, 0].tolist() == [0, 3, 2, 1, 0]
-    assert np.flatnonzero(labels["is_source"][:, 0]).tolist() == [14]
+    assert np.flatnonzero(labels["is_source"][:, 0]).tolist() == [14, 34]
+    assert np.flatnonzero(labels["addressed"]).tolist() == [14, 15, 16]
 
 
 def test_only_a_single_known_target_is_an_addressee_label():
