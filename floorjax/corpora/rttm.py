@@ -11,14 +11,14 @@ from floorjax.base.progress import progress
 from floorjax.base.reading import read_text
 from floorjax.corpora.corpus import Corpus, Tally, files_with_suffix
 from floorjax.timeline.clock import to_ms
-from floorjax.timeline.recording import MediaFile, Recording, Utterance, natural_order
+from floorjax.timeline.recording import AUDIO_SUFFIXES, VIDEO_SUFFIXES, MediaFile, Recording, Utterance, natural_order
 
 _OTHER_TYPES = {
     *("SEGMENT", "NOSCORE", "NO_RT_METADATA", "LEXEME", "NON-LEX", "NON-SPEECH", "FILLER", "EDIT", "IP", "SU", "CB"),
     "A/P",
 }
 _COMMENT = re.compile(r"^\s*[;#].*|\s;;.*")
-_AUDIO, _VIDEO = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".m4a", ".sph"), (".mp4", ".mkv", ".mov", ".webm", ".avi")
+(AUDIO_SUFFIXES,)
 
 
 @dataclasses.dataclass
@@ -41,7 +41,7 @@ def read_rttm(source: Path, uem: Path | None = None, wearer: str | None = None) 
     for name in set(scored) - set(turns):
         tally.add("recordings that the UEM names but the RTTM does not, left out", name)
     media = collections.defaultdict(list)
-    for path in files_with_suffix(nearby, *_AUDIO, *_VIDEO):
+    for path in files_with_suffix(nearby, *AUDIO_SUFFIXES, *VIDEO_SUFFIXES):
         media[path.stem].append(path.relative_to(folder))
     recordings = []
     for name, own in turns.items():
@@ -147,7 +147,7 @@ def _read_spans(files: list[Path]) -> dict[str, list[tuple[int, int]]]:
 
 def _media(paths: list[Path], duration: int) -> Iterator[MediaFile]:
     """A video's sound track serves where there is no audio file."""
-    videos = [path for path in paths if path.suffix.lower() in _VIDEO]
+    videos = [path for path in paths if path.suffix.lower() in VIDEO_SUFFIXES]
     sounds = [path for path in paths if path not in videos] or videos
     for kind, own in (("audio", sounds), ("video", videos)):
         if own:

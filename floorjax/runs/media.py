@@ -7,11 +7,10 @@ from floorjax.base.errors import FloorjaxError, listed
 from floorjax.base.progress import progress
 from floorjax.extraction.decoding import AUDIO, VIDEO, whole_file
 from floorjax.store.prepared import Prepared
-from floorjax.timeline.recording import MediaFile
+from floorjax.timeline.recording import AUDIO_SUFFIXES, VIDEO_SUFFIXES, MediaFile
 
 # The corpora whose readers name every file, and the folder below a download's root that the names start from.
 _LISTED = {"easycom": "Main", "ego4d": "clips"}
-_SUFFIXES = {".wav", ".flac", ".ogg", ".opus", ".mp3", ".m4a", ".sph", ".mp4", ".mkv", ".mov", ".webm", ".avi"}
 
 
 def find_media(data: Prepared, folder: Path | None) -> dict[str, list[MediaFile]]:
@@ -26,7 +25,7 @@ def find_media(data: Prepared, folder: Path | None) -> dict[str, list[MediaFile]
     else:
         by_stem = collections.defaultdict(list)
         for path in sorted(folder.rglob("*")):
-            if path.suffix.lower() in _SUFFIXES and path.is_file():
+            if path.suffix.lower() in AUDIO_SUFFIXES + VIDEO_SUFFIXES and path.is_file():
                 by_stem[path.stem].append(path)
         found = {name: _named(name, by_stem[name]) for name in progress(data.entries, "finding media")}
     if not any(found.values()):

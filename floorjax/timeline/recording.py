@@ -16,6 +16,8 @@ from floorjax.timeline.intervals import Intervals
 
 GROUP = "<group>"
 MAX_PARTICIPANTS = 64
+AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".m4a", ".sph")
+VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov", ".webm", ".avi")
 # Names become file names, so they may hold no separator or control character and may not hide the file.
 _UNSAFE_NAME = re.compile(r"^$|^\.|[/\\\x00-\x1f]|.{101}")
 
