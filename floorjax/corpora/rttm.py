@@ -18,7 +18,6 @@ _OTHER_TYPES = {
     "A/P",
 }
 _COMMENT = re.compile(r"^\s*[;#].*|\s;;.*")
-(AUDIO_SUFFIXES,)
 
 
 @dataclasses.dataclass
