@@ -19,10 +19,13 @@ def read_batches(columns: Sequence[Column], windows: np.ndarray, rows: int) -> I
     tf, batch = tensorflow(), windows.shape[1]
     together = max(1, _ELEMENT_BYTES // (batch * rows * sum(column.row_bytes for column in columns)))
     with contextlib.ExitStack() as stack, blaming(columns[0].path.parent, tf.errors.OpError):
-        readers = [window_reader(stack, column, rows) for column in columns]
+        readers, steps = [window_reader(stack, column, rows) for column in columns], [windows]
+        # TensorFlow keeps `read` alive for good, so it must end up holding nothing.
+        stack.callback(readers.clear)
+        stack.callback(steps.clear)
 
         def read(step: int) -> list[np.ndarray]:
-            chosen = windows[step : step + together].ravel()
+            chosen = steps[0][step : step + together].ravel()
             return [reader(chosen) for reader in readers]
 
         raw = tf.autograph.experimental.do_not_convert(

@@ -1,4 +1,5 @@
 import shutil
+import weakref
 
 import numpy as np
 import pytest
@@ -38,6 +39,14 @@ def test_an_epoch_scores_each_training_row_once_and_crosses_no_break(data, windo
             assert len(set(data.recording(names[read[0, 0]]).span_start[read[:, 1]])) == 1
     entries = [(names.index(name), data.entries[name]) for name in data.names("train")]
     assert sorted(scored) == [(index, row) for index, e in entries for span in e.row_spans for row in range(*span)]
+
+
+def test_a_finished_epoch_is_let_go(simulated):
+    windows = epoch_windows(span_windows(simulated, simulated.names("dev")), Batching(), 0, 0)
+    assert list(Feed(simulated, Inputs()).batches(windows, 80))
+    alive = weakref.ref(windows)
+    del windows
+    assert alive() is None
 
 
 def test_normalisation_uses_the_given_recordings_alone(data):
