@@ -8,8 +8,6 @@ from floorjax.timeline import intervals
 from floorjax.timeline.clock import cutoffs
 from floorjax.timeline.recording import GROUP, Recording, Utterance, View
 
-ADDRESSEES = ("wearer", "third_party", "multiple", "group", "none", "unknown")
-
 
 def addressee_of(target: tuple[str, ...] | None, wearer: str) -> str:
     if target is None:

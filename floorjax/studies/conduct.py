@@ -1,6 +1,5 @@
 """Conducts a study from its config to its report, and tests a frozen one."""
 
-import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -49,7 +48,7 @@ def conduct(config: StudyConfig, data: Prepared, out: Path) -> str:
     """Does whatever is missing, and returns the headlines as text."""
     given = Run(Path(config.run)) if config.run else None
     config = _around(config, given) if given else config.sized()
-    folds = [Fold([], scored=_dev(config, data))] if given else study_folds(config, data)
+    folds = [Fold([], scored=_required(config, data, "dev"))] if given else study_folds(config, data)
     job = {"kind": KIND, "data": data.fingerprint, **config.model_dump(mode="json", exclude=_OPEN_FIELDS)}
     job |= {"run": hash_file(given.locked_parts[0]) if given else None}
     with claimed(out, job, wait=True):
@@ -76,8 +75,7 @@ def conduct(config: StudyConfig, data: Prepared, out: Path) -> str:
 def score_on_test(study: Study, data: Prepared, out: Path) -> str:
     """One look, under one lock, for all of the study's final models."""
     lock = verify_lock(study.folder, study.locked_parts)
-    if not (names := annotated(study.config, data, "test")):
-        raise FloorjaxError(f"{data.folder}: has no test recordings for this study ({study.config.recordings})")
+    names = _required(study.config, data, "test")
     for run in (study.final_run(variant, seed) for variant in study.variants for seed in study.config.seeds):
         run.check_unseen(names)
         run.feed(data)  # data that cannot be scored must not cost a look
@@ -95,9 +93,9 @@ def _around(config: StudyConfig, run: Run) -> StudyConfig:
     return StudyConfig.model_validate({**config.plain(), **alone, **emptied})
 
 
-def _dev(config: StudyConfig, data: Prepared) -> Sequence[str]:
-    if not (names := annotated(config, data, "dev")):
-        raise FloorjaxError(f"{data.folder}: has no dev recordings for this study ({config.recordings})")
+def _required(config: StudyConfig, data: Prepared, split: str) -> Sequence[str]:
+    if not (names := annotated(config, data, split)):
+        raise FloorjaxError(f"{data.folder}: has no {split} recordings for this study ({config.recordings})")
     return names
 
 
@@ -105,7 +103,7 @@ def _headline(study: Study, data: Prepared) -> str:
     """On dev, the person-set variant with the fewest third-party false entries, averaged over seeds."""
     if study.config.headline != CHOOSE_ON_DEV:
         return study.config.headline
-    truth, seeds = Truth(data, [name for names in study.record.scored for name in names]), study.config.seeds
+    truth, seeds = Truth(data, study.scored_names), study.config.seeds
 
     def false_entries(variant: str) -> float:
         by_seed = (all_metrics(truth, pooled_forecasts(study.members(variant, seed), data)) for seed in seeds)
@@ -117,7 +115,7 @@ def _headline(study: Study, data: Prepared) -> str:
 
 def _recorded(out: Path, record: Record) -> Study:
     earlier = read_stored(out / RECORD, FORMAT) if (out / RECORD).exists() else {}
-    if changes := differences(earlier, json.loads(record.model_dump_json())):
+    if changes := differences(earlier, record.plain()):
         if (out / LOCK).exists():
             raise FloorjaxError(f"{out}: is frozen, so it cannot change ({listed(changes, 2)}); choose a new folder")
         (out / HEADLINES).unlink(missing_ok=True)

@@ -35,7 +35,7 @@ class Results:
 
     def __init__(self, study: Study, data: Prepared, out: Path, look: Look | None = None) -> None:
         self.study, self.data, self.look, self.config = study, data, look, study.config
-        names = look.recordings if look else [name for scored in study.record.scored for name in scored]
+        names = look.recordings if look else study.scored_names
         self.truth = Truth(data, names, "pre", look)
         self.comparison = Comparison(self.truth, self.config.bootstrap)
         self.variants = list(study.variants)

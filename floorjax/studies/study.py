@@ -43,6 +43,7 @@ class Study:
         self.record = record or validated(Record, read_stored(folder / RECORD, FORMAT), folder / RECORD)
         self.folder, self.config, self.variants = folder, self.record.config, self.record.variants
         self.cross_fitted = self.config.folds == "cross_fit"
+        self.scored_names = [name for names in self.record.scored for name in names]
         self._open = functools.lru_cache(maxsize=4)(Run)
 
     def fold_runs(self, variant: str, seed: int) -> list[Run]:
