@@ -19,7 +19,6 @@ from floorjax.evaluation.truth import Truth
 from floorjax.protocol.events import FAMILIES
 from floorjax.stats.bootstrap import Bootstrap, Estimate, estimate
 from floorjax.store.predictions import Forecast
-from floorjax.timeline.clock import HORIZONS
 
 # Metrics are named by their path in a summary.
 FALSE_ENTRIES = f"response.matched.{HEADLINE}.{THIRD_PARTY}"
@@ -48,11 +47,11 @@ class Scored:
             return self.mean_map_by_draw
         if name == "matched":
             return self._point(family, point[0])[point[1]]
-        horizons = {"ap_2s": [HORIZONS], "mean_ap": range(1, HORIZONS + 1)}[name]
-        return np.mean([self._ap(family, horizon) for horizon in horizons], axis=0)
+        assert name == "ap_2s"
+        return self._ap(family)
 
-    def _resample_ap(self, family: str, horizon: int) -> np.ndarray:
-        return resampled_ap(self.families[family], self._draws, horizon)
+    def _resample_ap(self, family: str) -> np.ndarray:
+        return resampled_ap(self.families[family], self._draws)
 
     def _resample_point(self, family: str, recall: str) -> dict[str, np.ndarray]:
         thresholds = operating.matched_thresholds(self.families[family], RECALLS[recall], self._draws)
@@ -87,7 +86,7 @@ class Comparison:
                 f"{first} and {name} are not valid on the same rows ({listed(changes, 4) if changes else 'rows differ'}"
                 "); pass --common_rows to compare them on the rows that are valid in all"
             )
-        if self.dense_intervals and has_dense(forecasts):
+        if self.dense_intervals and has_dense(self.truth.views, forecasts):
             scored.mean_map_by_draw[1:] = resampled_mean_map(self.truth.views, forecasts, self.draws[1:])
         self.models[name].append(scored)
         self.oracles |= {name} if oracle else set()

@@ -40,7 +40,7 @@ def dense_metrics(views: Sequence[ViewTruth], forecasts: Mapping[str, Forecast])
     """A mean is undefined (NaN) if any of its parts is, and everything is for a model with no dense head."""
     precision, prevalence = np.full((2, HORIZONS, len(CLASSES) + 1), np.nan)
     counts = [0] * HORIZONS
-    for horizon in range(HORIZONS if has_dense(forecasts) else 0):
+    for horizon in range(HORIZONS if has_dense(views, forecasts) else 0):
         pairs = horizon_pairs(views, forecasts, horizon)
         # Three columns hold no joint probability, so overlap is ranked by the product.
         scores = [*pairs.scores, pairs.scores[WEARER].astype(np.float64) * pairs.scores[OTHERS]]
@@ -68,5 +68,5 @@ def resampled_mean_map(views: Sequence[ViewTruth], forecasts: Mapping[str, Forec
     return total / (HORIZONS * len(CLASSES))
 
 
-def has_dense(forecasts: Mapping[str, Forecast]) -> bool:
-    return all(forecast.dense is not None for forecast in forecasts.values())
+def has_dense(views: Sequence[ViewTruth], forecasts: Mapping[str, Forecast]) -> bool:
+    return all(forecasts[view.name].dense is not None for view in views)

@@ -24,7 +24,7 @@ class EventScores:
     dropped: int
     has_addressees: bool
 
-    def where(self, chosen: np.ndarray) -> "EventScores":
+    def where(self, chosen: np.ndarray | slice) -> "EventScores":
         parts = {name: getattr(self, name)[chosen] for name in ("events", "scores", "later")}
         return dataclasses.replace(self, **parts)
 
@@ -35,10 +35,10 @@ class EventScores:
     def positive(self, horizon: int = HORIZONS) -> np.ndarray:
         return self.events["changed"] & (self.events["bin"] <= horizon)
 
-    def sample(self, draws: np.ndarray | None = None, horizon: int = HORIZONS) -> Sample:
-        """With no draws, the sample as it is."""
+    def sample(self, draws: np.ndarray | None = None) -> Sample:
+        """Of the 2 s scores. With no draws, the sample as it is."""
         clusters = np.zeros(len(self.events), int) if draws is None else self.events["cluster"]
-        return Sample(self.scores[:, horizon - 1], clusters, np.ones((1, 1), int) if draws is None else draws)
+        return Sample(self.scores[:, -1], clusters, np.ones((1, 1), int) if draws is None else draws)
 
 
 def event_scores(truth: Truth, forecasts: Mapping[str, Forecast], family: str) -> EventScores:
@@ -78,6 +78,6 @@ def ranking_metrics(scored: EventScores) -> dict[str, Any]:
     }
 
 
-def resampled_ap(scored: EventScores, draws: np.ndarray, horizon: int = HORIZONS) -> np.ndarray:
-    observed = scored.observed(horizon)
-    return observed.sample(draws, horizon).average_precision(observed.positive(horizon))
+def resampled_ap(scored: EventScores, draws: np.ndarray) -> np.ndarray:
+    observed = scored.observed()
+    return observed.sample(draws).average_precision(observed.positive())

@@ -1,5 +1,6 @@
 """The one evaluator: every metric of one set of forecasts. An undefined figure is NaN here, and null on disk."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -47,7 +48,7 @@ def all_metrics(
     for point in (metrics["response"]["frozen"] or {}).values():
         point["triggers_per_minute"] = operating.triggers_per_minute(truth, forecasts, point["threshold"])
     if by_recording:
-        metrics["by_recording"] = {name: _recording(truth, forecasts, families, name) for name in truth.names}
+        metrics["by_recording"] = _by_recording(truth, forecasts, families)
     return metrics
 
 
@@ -61,14 +62,16 @@ def _point(truth: Truth, scored: EventScores, threshold: Threshold) -> dict[str,
     return {"threshold": float(value[0]), "fitted_on": threshold.population, "fitted_count": threshold.count, **point}
 
 
-def _recording(
-    truth: Truth, forecasts: Mapping[str, Forecast], families: Mapping[str, EventScores], name: str
-) -> dict[str, Any]:
-    own = [index for index, view in enumerate(truth.views) if view.recording == name]
+def _by_recording(truth: Truth, forecasts: Mapping[str, Forecast], families: Mapping[str, EventScores]) -> Metrics:
+    """Views and events are both in the order of the recordings, so each recording has a slice of them."""
+    edges = np.cumsum([0, *(len(truth.data.entries[name].views) for name in truth.names)])
     figures = {
-        "mean_map": dense_metrics([truth.views[index] for index in own], forecasts)["mean_map"] if own else np.nan
+        name: {"mean_map": dense_metrics(truth.views[first:stop], forecasts)["mean_map"] if stop > first else np.nan}
+        for name, (first, stop) in zip(truth.names, itertools.pairwise(edges), strict=True)
     }
     for family, scored in families.items():
-        ranked = ranking_metrics(scored.where(np.isin(scored.events["view"], own)))
-        figures |= {f"{family}_ap_2s": ranked["ap_2s"], f"{family}_events": ranked["events"]}
+        bounds = itertools.pairwise(np.searchsorted(scored.events["view"], edges))
+        for own, (first, stop) in zip(figures.values(), bounds, strict=True):
+            ranked = ranking_metrics(scored.where(slice(first, stop)))
+            own |= {f"{family}_ap_2s": ranked["ap_2s"], f"{family}_events": ranked["events"]}
     return figures
