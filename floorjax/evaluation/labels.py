@@ -1,8 +1,10 @@
 """The sentences that qualify a result wherever it appears."""
 
 import dataclasses
+import functools
+import itertools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from floorjax.base.errors import listed
 from floorjax.evaluation.truth import Truth
@@ -15,16 +17,28 @@ def data_labels(data: Prepared) -> list[str]:
     return [SIMULATED] * data.simulated + list(data.manifest.caveats)
 
 
+class Origin(NamedTuple):
+    """What is known of how a set of forecasts was made."""
+
+    privileged: Sequence[str] = ()  # streams made from annotations that the model reads
+    trained_on: Sequence[str] = ()  # of the recordings that it forecasts
+    tuned_on: Sequence[str] = ()  # likewise, where epochs were selected or thresholds fitted
+    remarks: Sequence[str] = ()
+
+
 @dataclasses.dataclass(frozen=True)
 class Standing:
     """How far a result can be trusted."""
 
     truth: Truth
-    privileged: Sequence[str] = ()  # streams made from annotations that the model reads
-    trained_on: Sequence[str] = ()
-    tuned_on: Sequence[str] = ()  # where epochs were selected or thresholds fitted
-    calibrated: bool = True
+    origins: Sequence[Origin]
+    calibrated: bool
     remarks: Sequence[str] = ()
+
+    @functools.cached_property
+    def origin(self) -> Origin:
+        """All of them as one."""
+        return Origin(*(list(dict.fromkeys(itertools.chain(*field))) for field in zip(*self.origins, strict=True)))
 
     @property
     def exploratory(self) -> bool:
@@ -37,18 +51,18 @@ class Standing:
         return f"{data.manifest.corpus}, {len(names)} {' and '.join(splits)} recordings"
 
     def labels(self) -> list[str]:
-        truth, look = self.truth, self.truth.look
-        labels = [*data_labels(truth.data), *self.remarks]
-        if self.privileged:
-            labels.append(f"Oracle inputs ({listed(self.privileged)}): made from annotations, and not deployable.")
+        truth, look, origin = self.truth, self.truth.look, self.origin
+        labels = [*data_labels(truth.data), *origin.remarks, *self.remarks]
+        if origin.privileged:
+            labels.append(f"Oracle inputs ({listed(origin.privileged)}): made from annotations, and not deployable.")
         if look:
             kind = f"Locked test (lock {look.lock:.12})" if look.lock else "Exploratory: scored on test with no lock"
             labels.append(f"{kind}. Earlier looks at the test split: {look.earlier_looks}.")
         if not self.calibrated:
             labels.append("Exploratory: there is no calibration split, so there are no frozen figures.")
-        if seen := set(self.trained_on) & set(truth.names):
+        if seen := origin.trained_on:
             labels.append(f"Trained on {len(seen)} of the scored recordings: this is not a held-out result.")
-        if seen := set(self.tuned_on) & set(truth.names):
+        if seen := origin.tuned_on:
             labels.append(f"Selected on dev: epochs or thresholds were chosen on {len(seen)} of the scored recordings.")
         if truth.timing == "post":
             labels.append("Post-boundary timing: a diagnostic task, not to be ranked against pre-boundary scores.")
@@ -66,7 +80,7 @@ class Standing:
             "data_fingerprint": truth.data.fingerprint,
             "recordings": truth.names,
             "simulated": truth.data.simulated,
-            "oracle": bool(self.privileged),
+            "oracle": bool(self.origin.privileged),
             "exploratory": self.exploratory,
             "lock": look.lock if look else None,
             "earlier_looks": look.earlier_looks if look else None,

@@ -60,8 +60,10 @@ def differences_table(comparison: Comparison, pairs: Sequence[Pair]) -> Table:
     )
 
 
-def usual_parts(comparison: Comparison, names: Sequence[str], pairs: Sequence[Pair]) -> list[Part]:
-    """The first is the headline table."""
+def usual_parts(
+    comparison: Comparison, names: Sequence[str], pairs: Sequence[Pair], details: Sequence[Part] = ()
+) -> list[Part]:
+    """The `details` come between the overview and the tables for look-up."""
     models = comparison.metrics(names)
     curves = {"Dense mAP": "dense.map_by_horizon", **{f"{f.title()} AP": f"{f}.ap_by_horizon" for f in FAMILIES}}
     horizons = {
@@ -73,6 +75,7 @@ def usual_parts(comparison: Comparison, names: Sequence[str], pairs: Sequence[Pa
         *([matched_table(comparison, names, pairs[0][1]), differences_table(comparison, pairs)] if pairs else []),
         figures.errors_against_recall(by_seed),
         figures.ap_by_horizon(models),
+        *details,
         *(scores.horizon_table(title.lower(), title, own) for title, own in horizons.items()),
         *scores.operating_tables(models),
         scores.scored_events_table(comparison.models[names[0]][0].metrics),

@@ -28,7 +28,7 @@ def write_evaluation(
     more_parts: Sequence[Part] = (),
 ) -> Table:
     """Writes summary.json, metrics.csv and report.html, and returns the headline table."""
-    truth, name = standing.truth, shown_name(name, bool(standing.privileged))
+    truth, name = standing.truth, shown_name(name, bool(standing.origin.privileged))
     metrics = all_metrics(truth, forecasts, frozen, by_recording=True)
     references = {rule: all_metrics(truth, own) for rule, own in reference_forecasts(truth, forecasts).items()}
     write_summary(out, {**standing.header(), "name": name, **metrics, "references": references, **(more_summary or {})})

@@ -1,13 +1,13 @@
 """What can be scored: a run of ours, or a folder of predictions made elsewhere."""
 
 import dataclasses
-import glob
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from floorjax.base.errors import listed
 from floorjax.base.hashing import hash_file
+from floorjax.evaluation.labels import Origin
 from floorjax.evaluation.metrics import calibrate, load_forecasts
 from floorjax.evaluation.operating import Thresholds
 from floorjax.evaluation.truth import Truth
@@ -31,12 +31,19 @@ class Subject:
     forecasts: dict[str, Forecast]
     thresholds: Thresholds | None
     identity: str  # tells one subject from another
+    origin: Origin
     ours: bool = False
     lock: str | None = None
-    privileged: Sequence[str] = ()
-    trained_on: Sequence[str] = ()
-    tuned_on: Sequence[str] = ()
-    remarks: Sequence[str] = ()
+
+    @property
+    def privileged(self) -> Sequence[str]:
+        return self.origin.privileged
+
+
+def run_origin(run: "Run", data: Prepared, names: Sequence[str]) -> Origin:
+    """That of the run's forecasts for these recordings."""
+    remarks = () if run.knows(data) else [f"The run was trained on other prepared data ({run.job.corpus})."]
+    return Origin(run.privileged, sorted({*run.trained_on} & {*names}), sorted({*run.job.dev} & {*names}), remarks)
 
 
 def run_subject(run: "Run", data: Prepared, names: Sequence[str], timing: Timing) -> Subject:
@@ -48,12 +55,9 @@ def run_subject(run: "Run", data: Prepared, names: Sequence[str], timing: Timing
         forecasts=run.forecasts(data, names),
         thresholds=run.result.thresholds.get(timing),
         identity=hash_file(run.locked_parts[0]),
+        origin=run_origin(run, data, names),
         ours=True,
         lock=lock,
-        privileged=run.privileged,
-        trained_on=run.trained_on,
-        tuned_on=run.job.dev,
-        remarks=() if run.knows(data) else [f"The run was trained on other prepared data ({run.job.corpus})."],
     )
 
 
@@ -63,12 +67,11 @@ def saved_subject(
     """With no `calibration`, dev is used if the folder covers it."""
     source = open_predictions(folder, layout)
     forecasts = load_forecasts(data, names, source)
-    dev = data.names("dev")
-    covers_dev = all(
-        any(folder.glob(f"**/{glob.escape(view)}.npy")) for name in dev for view in data.entries[name].views
-    )
+    dev, saved = data.names("dev"), {path.stem for path in folder.rglob("*.npy")}
+    covers_dev = all(view in saved for name in dev for view in data.entries[name].views)
     tuned_on = data.select(calibration) if calibration else dev if covers_dev else []
     thresholds = calibrate(Truth(data, tuned_on, timing), load_forecasts(data, tuned_on, source)) if tuned_on else None
     remark = "Saved predictions: floorjax cannot check what they read, or whether their inputs were causal."
     identity = f"{folder.resolve()} ({layout}), calibrated on {listed(tuned_on)}"
-    return Subject(folder.resolve().name, folder, forecasts, thresholds, identity, tuned_on=tuned_on, remarks=[remark])
+    origin = Origin(tuned_on=sorted({*tuned_on} & {*names}), remarks=[remark])
+    return Subject(folder.resolve().name, folder, forecasts, thresholds, identity, origin)

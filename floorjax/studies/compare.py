@@ -9,8 +9,9 @@ from floorjax.base.progress import progress
 from floorjax.evaluation.comparison import Comparison
 from floorjax.evaluation.truth import Truth
 from floorjax.protocol.settings import Timing
-from floorjax.report.comparison import usual_parts, usual_summary
+from floorjax.report.comparison import differences_table, usual_parts, usual_summary
 from floorjax.report.document import Part, write_report
+from floorjax.report.scores import headline_table
 from floorjax.report.summary import write_summary
 from floorjax.runs.subjects import Subject
 from floorjax.stats.bootstrap import Bootstrap
@@ -35,13 +36,9 @@ def compare(
 ) -> tuple[list[Part], list[str]]:
     """Returns the headline and the differences, and the labels that qualify them."""
     models = _distinct_names(subjects)
-    job: dict[str, object] = {
-        "kind": "a comparison",
-        "of": [subject.identity for subject in subjects],
-        "data": data.fingerprint,
-    }
-    job |= {"on": names, "timing": timing, "common_rows": common_rows, "bootstrap": bootstrap.plain()}
-    with claimed(out, job):
+    # `common_rows` is no part of the job, so that a comparison which was refused for lack of it can be run again.
+    job = {"kind": "a comparison", "of": [subject.identity for subject in subjects], "data": data.fingerprint}
+    with claimed(out, {**job, "on": names, "timing": timing, "bootstrap": bootstrap.plain()}):
         # Unlocked subjects go first, so that a refusal leaves no look behind, and one of them makes it all exploratory.
         ordered = sorted(subjects, key=lambda subject: bool(subject.lock))
         look, *_ = [admit(data, names, subject.source, subject.lock, exploratory) for subject in ordered]
@@ -59,7 +56,7 @@ def compare(
         write_summary(out, {**standing.header(), **usual_summary(comparison, models, pairs)})
         parts = usual_parts(comparison, models, pairs)
         write_report(out, f"Comparison on {standing.scope}", standing.labels(), parts)
-    return [parts[0], parts[2]], standing.labels()
+    return [headline_table(comparison.metrics(models)), differences_table(comparison, pairs)], standing.labels()
 
 
 def _distinct_names(subjects: Sequence[Subject]) -> list[str]:

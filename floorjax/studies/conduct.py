@@ -11,12 +11,12 @@ from floorjax.base.locks import claimed
 from floorjax.base.reading import read_stored
 from floorjax.base.settings import differences
 from floorjax.base.writing import write_stored, write_text
-from floorjax.evaluation.comparison import FALSE_ENTRIES
-from floorjax.evaluation.metrics import all_metrics
+from floorjax.evaluation.event_scores import event_scores
+from floorjax.evaluation.operating import HEADLINE, RECALLS, THIRD_PARTY, error_curve
 from floorjax.evaluation.truth import Truth
-from floorjax.report import scores
 from floorjax.report.comparison import model_summary, usual_parts, usual_summary, write_comparison_csv
 from floorjax.report.document import as_text, write_report
+from floorjax.report.scores import headline_table
 from floorjax.report.summary import write_summary
 from floorjax.runs.run import Run
 from floorjax.runs.train import Fold
@@ -29,7 +29,7 @@ from floorjax.studies.config import CHOOSE_ON_DEV, StudyConfig, Variant
 from floorjax.studies.folds import annotated, scored_in, study_folds
 from floorjax.studies.results import Analysis, Results
 from floorjax.studies.study import FORMAT, KIND, RECORD, Record, Study, pooled_forecasts, run_folder
-from floorjax.studies.training import adopt_run, train_variants
+from floorjax.studies.training import Plan, adopt_run
 
 ANALYSES: dict[str, Callable[[Results], Analysis]] = {
     "plain": lambda results: Analysis(),
@@ -49,21 +49,21 @@ def conduct(config: StudyConfig, data: Prepared, out: Path) -> str:
     given = Run(Path(config.run)) if config.run else None
     config = _around(config, given) if given else config.sized()
     folds = [Fold([], scored=_required(config, data, "dev"))] if given else study_folds(config, data)
+    plan = None if given else Plan(config, data, folds, out)
     job = {"kind": KIND, "data": data.fingerprint, **config.model_dump(mode="json", exclude=_OPEN_FIELDS)}
     job |= {"run": hash_file(given.locked_parts[0]) if given else None}
     with claimed(out, job, wait=True):
+        asked = config.only or [variant.name for variant in config.variants]
+        if (out / LOCK).exists() and (new := sorted(set(asked) - set(Study(out).variants))):
+            raise FloorjaxError(f"{out}: is frozen, so {listed(new)} cannot be added; choose a new folder")
         if not (out / "audit" / "passed").exists():
             names = list(dict.fromkeys(name for fold in folds for name in (*fold.train, *scored_in(fold))))
             write_text(out / "audit" / "passed", f"{audit(data, names, out / 'audit', sheet=False)} events agree\n")
     if given:
         adopt_run(given, run_folder(out, config.variants[0].name, given.config.seed, None))
-    variants = [config.variants[0].name] if given else train_variants(config, data, folds, out)
-    scored = tuple(tuple(scored_in(fold)) for fold in folds)
-    record = Record(
-        config=config.changed({"only": [], "run": ""}), variants=tuple(variants), headline="", scored=scored
-    )
+    study = plan.train() if plan else Study.of(out, config, asked, folds)
     with claimed(out, job, wait=True):
-        study = _recorded(out, record.model_copy(update={"headline": _headline(Study(out, record), data)}))
+        study = _recorded(out, study.record.model_copy(update={"headline": choose_headline(study, data)}))
         if not (out / HEADLINES).exists():
             look = None
             if config.score_on_test:
@@ -99,15 +99,16 @@ def _required(config: StudyConfig, data: Prepared, split: str) -> Sequence[str]:
     return names
 
 
-def _headline(study: Study, data: Prepared) -> str:
+def choose_headline(study: Study, data: Prepared) -> str:
     """On dev, the person-set variant with the fewest third-party false entries, averaged over seeds."""
     if study.config.headline != CHOOSE_ON_DEV:
         return study.config.headline
     truth, seeds = Truth(data, study.scored_names), study.config.seeds
 
     def false_entries(variant: str) -> float:
-        by_seed = (all_metrics(truth, pooled_forecasts(study.members(variant, seed), data)) for seed in seeds)
-        return float(np.nan_to_num(np.mean([scores.pick(metrics, FALSE_ENTRIES) for metrics in by_seed]), nan=1))
+        by_seed = (event_scores(truth, pooled_forecasts(study.members(variant, x), data), "response") for x in seeds)
+        rates = [error_curve(scored, THIRD_PARTY, [RECALLS[HEADLINE]]) for scored in by_seed]
+        return float(np.nan_to_num(np.mean(rates), nan=1))
 
     people = [name for name in study.variants if study.fold_runs(name, seeds[0])[0].config.model.inputs.tracks]
     return min(people, key=false_entries, default="")
@@ -126,17 +127,19 @@ def _recorded(out: Path, record: Record) -> Study:
 def _report(results: Results, out: Path) -> None:
     comparison, variants, config = results.comparison, results.variants, results.config
     analysis = ANALYSES[config.analysis](results)
-    standing = results.standing(variants, analysis.remarks)
+    standing, shown = results.standing(variants, analysis.remarks), [*variants, *analysis.baselines]
     for variant in variants:
         by_seed = dict(zip(config.seeds, (scored.metrics for scored in comparison.models[variant]), strict=True))
         own = {"name": variant, **model_summary(comparison, variant), "by_seed": by_seed}
         write_summary(out / "models" / variant, {**results.standing([variant], analysis.remarks).header(), **own})
-    common = {"study": config.analysis, "seeds": config.seeds, **usual_summary(comparison, variants, results.pairs)}
+    common = {"study": config.analysis, "seeds": config.seeds, **usual_summary(comparison, shown, results.pairs)}
     write_summary(out, {**standing.header(), **common, **analysis.summary})
     write_comparison_csv(out / f"comparison_{'test' if results.look else 'dev'}.csv", comparison, variants, standing)
 
-    headline, *usual = usual_parts(comparison, variants, results.pairs)
-    parts = [*analysis.leading, headline, *usual[:3], *analysis.details, *usual[3:]]
-    parts.append(scores.headline_table(results.each_run(), "each_run", "Each run"))
-    write_report(out, f"{config.analysis} study on {standing.scope}", standing.labels(), parts)
-    write_text(out / HEADLINES, "\n\n".join([as_text([headline, *analysis.leading]), "\n".join(standing.labels())]))
+    printed, rest = analysis.leading, analysis.details
+    if not analysis.dense_only:
+        printed = [headline_table(comparison.metrics(shown)), *printed]
+        rest = usual_parts(comparison, shown, results.pairs, analysis.details)
+        rest.append(headline_table(results.each_run(), "each_run", "Each run"))
+    write_report(out, f"{config.analysis} study on {standing.scope}", standing.labels(), [*analysis.leading, *rest])
+    write_text(out / HEADLINES, "\n\n".join([as_text(printed), "\n".join(standing.labels())]))

@@ -12,6 +12,7 @@ from floorjax.stats.bootstrap import Bootstrap
 
 CHOOSE_ON_DEV = "dev"
 _SMOKE_STEPS = 3
+_INPUTS = "base.model.inputs."
 
 
 class Variant(Settings):
@@ -59,14 +60,21 @@ class StudyConfig(Settings):
         return self
 
     def overridden(self, overrides: Mapping[str, Any]) -> Self:
-        """Like `changed`, but a base field that is named wins over each variant's own value for it."""
-        named = {self.path_of(name) for name in overrides}
+        """Like `changed`, but a base field that is named wins over each variant's own value for it.
+
+        An input that sets the variants apart is only renamed, where it is read. Otherwise G could come to read audio.
+        """
+        named = {self.path_of(name): value for name, value in overrides.items()}
+        paths = {key: f"base.{self.base.path_of(key)}" for variant in self.variants for key in variant.changes}
+        renamed = {path for path in paths.values() if path.startswith(_INPUTS)} & named.keys()
 
         def kept(variant: Variant) -> dict[str, JsonValue]:
-            return {key: x for key, x in variant.changes.items() if f"base.{self.base.path_of(key)}" not in named}
+            own = {key: x for key, x in variant.changes.items() if paths[key] not in named}
+            return own | {key: x and named[paths[key]] for key, x in variant.changes.items() if paths[key] in renamed}
 
+        unread = renamed - {_INPUTS + role for role in self.base.model.inputs.by_role()}
         variants = [{**variant.plain(), "changes": kept(variant)} for variant in self.variants]
-        return self.changed({"variants": variants, **overrides})
+        return self.changed({"variants": variants, **{path: x for path, x in named.items() if path not in unread}})
 
     def sized(self) -> Self:
         """At the smoke size, everything runs once, for a few steps, and the test split is left alone."""

@@ -21,11 +21,8 @@ Extras = Callable[[Truth], tuple[Mapping[str, Any], Sequence[Part]]]  # more for
 
 
 def standing_of(subjects: Sequence[Subject], truth: Truth, remarks: Sequence[str] = ()) -> Standing:
-    def merged(field: str) -> list[str]:
-        return list(dict.fromkeys(item for subject in subjects for item in getattr(subject, field)))
-
-    calibrated, remarks = all(subject.thresholds for subject in subjects), [*merged("remarks"), *remarks]
-    return Standing(truth, merged("privileged"), merged("trained_on"), merged("tuned_on"), calibrated, remarks)
+    calibrated = all(subject.thresholds for subject in subjects)
+    return Standing(truth, [subject.origin for subject in subjects], calibrated, remarks)
 
 
 def evaluate(

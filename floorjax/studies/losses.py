@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 
 from floorjax.base.tables import Cell, Finding, Number, Table
+from floorjax.evaluation.metrics import Metrics
 from floorjax.report.document import Part
 from floorjax.report.scores import horizon_table, metric_table
 from floorjax.stats.ratios import seed_summary
@@ -16,12 +17,16 @@ _PATHS = {
     "0.2 s others AP": "dense.ap_by_horizon.others.0",
     "mean mAP": "dense.mean_map",
 }
+_OVERLAP = "Overlap AP by horizon, ranked by P(wearer) x P(others)"
 WARNING = "This result must not pick a loss"
 
 
 def analyse(results: Results) -> Analysis:
     models, split = results.comparison.metrics(results.variants), "test" if results.look else "dev"
-    overlap = {shown: (seeds, "dense.ap_by_horizon.overlap") for shown, seeds in models.items()}
+
+    def curves(path: str) -> dict[str, tuple[list[Metrics], str]]:
+        return {shown: (seeds, f"dense.{path}") for shown, seeds in models.items()}
+
     warning = Finding(
         WARNING,
         [
@@ -31,13 +36,13 @@ def analyse(results: Results) -> Analysis:
     )
     details = [
         metric_table("dense_runs", "Dense scores of each run", results.each_run(), _PATHS, "", digits=2),
-        horizon_table("overlap", "Overlap AP by horizon, ranked by P(wearer) x P(others)", overlap, digits=2),
+        horizon_table("dense_map_by_horizon", "Dense mAP by horizon", curves("map_by_horizon"), digits=2),
+        horizon_table("overlap", _OVERLAP, curves("ap_by_horizon.overlap"), digits=2),
         _by_recording(results),
     ]
     leading: list[Part] = [metric_table("dense", "Dense objectives", models, _PATHS, "", digits=2), warning]
-    return Analysis(
-        {"scored_on": split}, leading, details, [f"{WARNING}: it describes runs that were locked together."]
-    )
+    remark = f"{WARNING}: it describes runs that were locked together."
+    return Analysis({"scored_on": split}, leading, details, [remark], dense_only=True)
 
 
 def _by_recording(results: Results) -> Table:

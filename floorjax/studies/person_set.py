@@ -49,7 +49,7 @@ def analyse(results: Results) -> Analysis:
         tables.verdict_finding(verdict, reasons),
         *([tables.evidence_table(comparison, arms, evidence)] if evidence else []),
     ]
-    chosen = results.config.headline == CHOOSE_ON_DEV and not results.look
+    chosen = results.config.headline == CHOOSE_ON_DEV and bool(headline) and not results.look
     remarks = [f"The headline variant, {headline}, was chosen on the scored recordings."] * chosen
     return Analysis(summary, leading, details, remarks)
 

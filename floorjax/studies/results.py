@@ -1,6 +1,5 @@
 """A trained study's scores, on dev, out of fold or on test. Each analysis starts from these."""
 
-import functools
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ from floorjax.evaluation.verdict import under
 from floorjax.report.document import Part
 from floorjax.runs.predict import Edit
 from floorjax.runs.run import Run
+from floorjax.runs.subjects import run_origin
 from floorjax.store.ledger import Look
 from floorjax.store.predictions import Forecast, write_forecasts
 from floorjax.store.prepared import Prepared
@@ -28,6 +28,8 @@ class Analysis(NamedTuple):
     leading: Sequence[Part] = ()  # printed, and first in the report
     details: Sequence[Part] = ()
     remarks: Sequence[str] = ()
+    baselines: Sequence[str] = ()  # models that it has added to the comparison, to be shown beside the variants
+    dense_only: bool = False  # the usual tables and figures, which are about events, are left out
 
 
 class Results:
@@ -39,6 +41,11 @@ class Results:
         self.truth = Truth(data, names, "pre", look)
         self.comparison = Comparison(self.truth, self.config.bootstrap)
         self.variants = list(study.variants)
+        self.pairs = [pair for pair in self.config.comparisons if set(pair) <= set(self.variants)]
+        self._origins = {
+            variant: [run_origin(run, data, own) for run, own in self.members(variant, self.config.seeds[0])]
+            for variant in self.variants
+        }
         self._frozen: dict[tuple[str, int], Thresholds | None] = {}
         each = [(variant, seed) for variant in self.variants for seed in self.config.seeds]
         if self.config.common_rows:
@@ -76,27 +83,15 @@ class Results:
             for seed, metrics in zip(self.config.seeds, seeds, strict=True)
         }
 
-    @functools.cached_property
-    def pairs(self) -> list[tuple[str, str]]:
-        return [pair for pair in self.config.comparisons if set(pair) <= set(self.variants)]
-
     def standing(self, variants: Sequence[str], remarks: Sequence[str]) -> Standing:
-        runs, remarks = [self.run(variant) for variant in variants], list(remarks)
+        origins, remarks = [origin for variant in variants for origin in self._origins[variant]], list(remarks)
         if self.config.size == "smoke":
             remarks.append("Smoke size: a few steps on a few recordings. The numbers only show that everything runs.")
         if self.config.common_rows:
             remarks.append("Only the rows that are valid in every variant are scored.")
         if self.study.cross_fitted and not self.look:
             remarks.append(
-                f"Cross-fitted: each of {len(self.study.record.scored)} groups is scored by models that never saw it. "
+                f"Cross-fitted: each of {len(self.study.record.scored)} groups is scored by the fold that left it out. "
                 "Frozen thresholds were fitted on these same out-of-fold scores."
             )
-        seen = [] if self.study.cross_fitted else runs
-        return Standing(
-            self.truth,
-            privileged=list(dict.fromkeys(stream for run in runs for stream in run.privileged)),
-            trained_on=[name for run in seen for name in run.trained_on],
-            tuned_on=[name for run in seen for name in run.job.dev],
-            calibrated=all(self._frozen.values()),
-            remarks=remarks,
-        )
+        return Standing(self.truth, origins, all(self._frozen.values()), remarks)

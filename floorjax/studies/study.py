@@ -15,9 +15,11 @@ from floorjax.base.reading import read_stored
 from floorjax.base.settings import Settings, validated
 from floorjax.runs.predict import Edit
 from floorjax.runs.run import Run
+from floorjax.runs.train import Fold
 from floorjax.store.predictions import Forecast
 from floorjax.store.prepared import Prepared
 from floorjax.studies.config import StudyConfig
+from floorjax.studies.folds import scored_in
 
 FORMAT = 1
 KIND = "a study"
@@ -45,6 +47,13 @@ class Study:
         self.cross_fitted = self.config.folds == "cross_fit"
         self.scored_names = [name for names in self.record.scored for name in names]
         self._open = functools.lru_cache(maxsize=4)(Run)
+
+    @classmethod
+    def of(cls, folder: Path, config: StudyConfig, variants: Sequence[str], folds: Sequence[Fold]) -> "Study":
+        """Before it has a record on disk, or a headline."""
+        scored = tuple(tuple(scored_in(fold)) for fold in folds)
+        config = config.changed({"only": [], "run": ""})
+        return cls(folder, Record(config=config, variants=tuple(variants), headline="", scored=scored))
 
     def fold_runs(self, variant: str, seed: int) -> list[Run]:
         folds = range(len(self.record.scored)) if self.cross_fitted else [None]

@@ -1,10 +1,11 @@
 """Trains whichever of a study's runs are missing. Several workers can do so in one folder at once."""
 
+import itertools
 import math
 import shutil
 import statistics
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ from floorjax.runs.train import Fold, train_run
 from floorjax.store.prepared import Prepared
 from floorjax.studies.config import StudyConfig, Variant
 from floorjax.studies.folds import pretraining_fold
-from floorjax.studies.study import pooled_forecasts, run_folder
+from floorjax.studies.study import Study, pooled_forecasts, run_folder
 from floorjax.studies.variants import stage_config, variant_configs
 
 _POLL_SECONDS = 0.5
@@ -33,25 +34,63 @@ class Fit(NamedTuple):
     fold: Fold
 
 
-def train_variants(study: StudyConfig, data: Prepared, folds: Sequence[Fold], out: Path) -> list[str]:
-    """Returns the variants that are finished: those asked for, and any that an earlier call trained."""
-    configs, cross_fitted = variant_configs(study, data), study.folds == "cross_fit"
-    numbered = list(enumerate(folds)) if cross_fitted else [(None, folds[0])]
+class Plan:
+    """A study's fits. Making it checks them and writes nothing, so a mistake in a flag leaves the folder free."""
 
-    def fits_of(variant: Variant) -> list[Fit]:
-        starts = stage_config(study, variant.start) if variant.start else None
-        seeded = [(seed, index, fold) for seed in study.seeds for index, fold in numbered]
-        return [
-            fit for each in seeded for fit in _fits(study, data, out, variant, configs[variant.name], starts, *each)
-        ]
+    def __init__(self, config: StudyConfig, data: Prepared, folds: Sequence[Fold], out: Path) -> None:
+        self.config, self.data, self.folds, self.out = config, data, folds, out
+        self._configs = variant_configs(config, data)
+        self._stages = {stage.name: stage_config(config, stage.name) for stage in config.stages}
+        numbered = list(enumerate(folds)) if config.folds == "cross_fit" else [(None, folds[0])]
+        self._fits = {
+            variant.name: [
+                fit
+                for seed in config.seeds
+                for index, fold in numbered
+                for fit in self._chain(
+                    variant, seed, index, fold, self._configs[variant.name], self._stages.get(variant.start)
+                )
+            ]
+            for variant in config.variants
+        }
 
-    fits = {variant.name: fits_of(variant) for variant in study.variants}
-    asked = study.only or list(fits)
-    chosen = [v for v in study.variants if v.name in asked or all(_finished(fit.folder) for fit in fits[v.name])]
-    _work_through([fit for variant in chosen for fit in fits[variant.name]], data, out)
-    if cross_fitted and study.refit:
-        _work_through(list(_refits(study, data, folds, out, chosen, configs)), data, out)
-    return [variant.name for variant in chosen]
+    def train(self) -> Study:
+        """The study has the variants that are finished: those asked for, and any that an earlier call trained."""
+        asked = self.config.only or self._fits
+        names = [name for name, own in self._fits.items() if name in asked or all(_finished(x.folder) for x in own)]
+        _work_through([fit for name in names for fit in self._fits[name]], self.data, self.out)
+        study = Study.of(self.out, self.config, names, self.folds)
+        if study.cross_fitted and self.config.refit:
+            _work_through(list(self._refits(study)), self.data, self.out)
+        return study
+
+    def _chain(
+        self, variant: Variant, seed: int, index: int | None, fold: Fold, config: RunConfig, stage: RunConfig | None
+    ) -> Iterator[Fit]:
+        """The variant's fit, after that of its pre-training, which all variants that start from it share."""
+        own: dict[str, object] = {"seed": seed}
+        if stage:
+            start = run_folder(
+                self.out, variant.start, seed, index if self.config.pretraining == "fold" else None, _STAGES
+            )
+            yield Fit(start, stage.changed(own), pretraining_fold(self.config, self.data, fold))
+            own["start_from"] = str(start)
+        yield Fit(run_folder(self.out, variant.name, seed, index), config.changed(own), fold)
+
+    def _refits(self, study: Study) -> Iterator[Fit]:
+        """On all groups, for the median selected epoch count, with thresholds from the out-of-fold scores."""
+        truths = {timing: Truth(self.data, study.scored_names, timing) for timing in PROTOCOL_IDS}
+        variants = [variant for variant in self.config.variants if variant.name in study.variants]
+        for variant, seed in itertools.product(variants, self.config.seeds):
+            stage = self._stages.get(variant.start)
+            if stage and self.config.pretraining == "fold":
+                starts = (run_folder(self.out, variant.start, seed, index, _STAGES) for index in range(len(self.folds)))
+                stage = _shortened(stage, map(Run, starts))
+            members = study.members(variant.name, seed)
+            forecasts = pooled_forecasts(members, self.data)
+            thresholds = {timing: calibrate(truth, forecasts) for timing, truth in truths.items()}
+            config = _shortened(self._configs[variant.name], (run for run, _ in members))
+            yield from self._chain(variant, seed, None, Fold(study.scored_names, thresholds=thresholds), config, stage)
 
 
 def adopt_run(source: Run, folder: Path) -> None:
@@ -64,51 +103,9 @@ def adopt_run(source: Run, folder: Path) -> None:
                 )
 
 
-def _fits(
-    study: StudyConfig,
-    data: Prepared,
-    out: Path,
-    variant: Variant,
-    config: RunConfig,
-    stage: RunConfig | None,
-    seed: int,
-    index: int | None,
-    fold: Fold,
-) -> Iterator[Fit]:
-    """The variant's fit, after that of its pre-training, which all variants that start from it share."""
-    own: dict[str, object] = {"seed": seed}
-    if stage:
-        start = run_folder(out, variant.start, seed, index if study.pretraining == "fold" else None, _STAGES)
-        yield Fit(start, stage.changed(own), pretraining_fold(study, data, fold))
-        own["start_from"] = str(start)
-    yield Fit(run_folder(out, variant.name, seed, index), config.changed(own), fold)
-
-
-def _refits(
-    study: StudyConfig,
-    data: Prepared,
-    folds: Sequence[Fold],
-    out: Path,
-    variants: Sequence[Variant],
-    configs: Mapping[str, RunConfig],
-) -> Iterator[Fit]:
-    """On all groups, for the median selected epoch count, with thresholds from the out-of-fold scores."""
-    names = [name for fold in folds for name in fold.scored]
-    truths = {timing: Truth(data, names, timing) for timing in PROTOCOL_IDS}
-
-    def shortened(config: RunConfig, name: str, seed: int, kind: str) -> RunConfig:
-        epochs = [Run(run_folder(out, name, seed, index, kind)).result.selected_epoch for index in range(len(folds))]
-        return config.changed({"stop_after": math.ceil(statistics.median(epochs)), "selection": "last"})
-
-    for variant, seed in ((variant, seed) for variant in variants for seed in study.seeds):
-        stage = stage_config(study, variant.start) if variant.start else None
-        if stage and study.pretraining == "fold":
-            stage = shortened(stage, variant.start, seed, _STAGES)
-        members = [(Run(run_folder(out, variant.name, seed, index)), fold.scored) for index, fold in enumerate(folds)]
-        forecasts = pooled_forecasts(members, data)
-        final = Fold(names, thresholds={timing: calibrate(truth, forecasts) for timing, truth in truths.items()})
-        config = shortened(configs[variant.name], variant.name, seed, "runs")
-        yield from _fits(study, data, out, variant, config, stage, seed, None, final)
+def _shortened(config: RunConfig, runs: Iterable[Run]) -> RunConfig:
+    epochs = statistics.median(run.result.selected_epoch for run in runs)
+    return config.changed({"stop_after": math.ceil(epochs), "selection": "last"})
 
 
 def _work_through(fits: Sequence[Fit], data: Prepared, out: Path) -> None:

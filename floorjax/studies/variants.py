@@ -12,6 +12,8 @@ MATCH_TOLERANCE = 0.02
 
 def variant_configs(study: StudyConfig, data: Prepared) -> dict[str, RunConfig]:
     configs = {variant.name: _changed(study, variant) for variant in study.variants}
+    if study.headline in configs and not configs[study.headline].model.inputs.tracks:
+        raise FloorjaxError(f"variant {study.headline}: reads no tracks, so it cannot be the headline")
     matched = [variant.name for variant in study.variants if variant.matched or study.match_every_arm]
     wanted = set(study.only or configs)
     for name in wanted:

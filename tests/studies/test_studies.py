@@ -13,7 +13,10 @@ from floorjax.protocol import events
 from floorjax.runs.feed import Feed
 from floorjax.runs.run import Run
 from floorjax.store.ledger import read_ledger
+from floorjax.store.prepared import Prepared
 from floorjax.studies import audit
+from floorjax.studies.conduct import choose_headline
+from floorjax.studies.study import Study
 from floorjax.studies.variants import variant_configs
 from tests.helpers import floorjax, refusal
 
@@ -61,6 +64,9 @@ def test_a_study_is_frozen_and_tested_as_a_whole(demo, tmp_path):
     row = next(x for x in csv.DictReader((tmp_path / "test" / "comparison_test.csv").open()) if x["model"] == "g_a")
     assert float(row["frozen.recall_80.threshold"]) == Run(run).result.thresholds["pre"]["response"]["recall_80"].value
 
+    more = {"config": "person_set", "seeds": 0, "only": "wearer_set_plain", "data": flags["data"], "out": flags["run"]}
+    assert "is frozen" in refusal("study", **more) and not (flags["run"] / "runs" / "wearer_set_plain").exists()
+
     (run / "model" / "extra").touch()
     assert "lock is void" in refusal("test", out=tmp_path / "again", **flags)
 
@@ -88,6 +94,37 @@ def test_a_flag_wins_over_a_variants_own_value():
     assert [config.base.changed(variant.changes).optimiser.epochs for variant in config.variants] == [9, 9]
 
 
+def test_naming_a_stream_does_not_change_which_arm_reads_what():
+    usual = person_set.get_config("simulated")
+    named = usual.overridden({f"inputs.{role}": f"my_{role}" for role in ("state", "audio", "vision", "tracks")})
+    for before, after in zip(usual.variants, named.variants, strict=True):
+        roles = usual.base.changed(before.changes).model.inputs.by_role()
+        assert named.base.changed(after.changes).model.inputs.by_role() == {role: f"my_{role}" for role in roles}
+
+
+@pytest.mark.parametrize(
+    ("flag", "value", "cause"), [("headline", "pooled_vision", "reads no tracks"), ("inputs.state", "omni", "omni")]
+)
+def test_a_mistaken_flag_leaves_the_folder_free(simulated, tmp_path, flag, value, cause):
+    assert cause in refusal("study", config="person_set", data=simulated.folder, out=tmp_path, **{flag: value})
+    assert not list(tmp_path.iterdir())
+
+
+def test_dev_chooses_the_person_set_with_the_fewest_false_entries(demo, tmp_path):
+    runs = tmp_path / "runs"
+    for name, source in {"first": "wearer_set", "best": "wearer_set", "g_a": "g_a"}.items():
+        shutil.copytree(demo / "study" / "runs" / source, runs / name)
+    for name, source in {
+        "first": "g_a",
+        "g_a": "wearer_set",
+    }.items():  # the one that reads no tracks ties with the best
+        predictions = demo / "study" / "runs" / source / "seed0" / "predictions"
+        shutil.copytree(predictions, runs / name / "seed0" / "predictions", dirs_exist_ok=True)
+    record = Study(demo / "study").record
+    changes = {"config": record.config.changed({"headline": "dev"}), "variants": ("g_a", "first", "best")}
+    assert choose_headline(Study(tmp_path, record.model_copy(update=changes)), Prepared(demo / "data")) == "best"
+
+
 def test_a_failed_audit_stops_the_study_before_any_training(simulated, tmp_path, monkeypatch):
     monkeypatch.setattr(audit, "find_events", lambda *arguments: events.find_events(*arguments)[::2])
     assert "the event audit found" in refusal("study", config="person_set", data=simulated.folder, out=tmp_path)
@@ -105,7 +142,16 @@ def test_cross_fitting_scores_out_of_fold_and_refits_with_those_thresholds(tmp_p
     assert final.result.selected_epoch == np.ceil(np.median([fold.result.selected_epoch for fold in folds]))
     matched = found["models"]["g_a"]["response"]["matched"]["recall_80"]["threshold"]
     assert final.result.thresholds["pre"]["response"]["recall_80"].value == matched
-    assert found["verdict"] is None
+    assert found["verdict"] is None and not any("Trained on" in label for label in found["labels"])
+
+
+def test_folds_that_start_from_a_run_which_saw_the_left_out_group_say_so(tmp_path):
+    floorjax("prepare", corpus="simulated", recordings=5, seconds=60, out=tmp_path / "data")
+    flags = {"data": tmp_path / "data", "epochs": 1, "max_epoch_steps": 1}
+    floorjax("train", config="miniroad", out=tmp_path / "run", **flags)
+    flags |= {"only": "miniroada", "folds": "cross_fit", "selection": "last", "refit": False, "seeds": 0, "draws": 0}
+    floorjax("study", config="egospeak", start_from=tmp_path / "run", out=tmp_path / "study", **flags)
+    assert any("Trained on 4 of the scored" in label for label in summary(tmp_path / "study")["labels"])
 
 
 def test_loss_structure_locks_its_runs_and_looks_once(data, tmp_path):
@@ -113,7 +159,8 @@ def test_loss_structure_locks_its_runs_and_looks_once(data, tmp_path):
         floorjax("study", config="loss_structure", data=data, width=16, epochs=1, seeds="0,1", out=tmp_path / "study")
     found = summary(tmp_path / "study")
     assert found["lock"] and found["scored_on"] == "test" and len(read_ledger(data)) == 1
-    assert "must not pick a loss" in (tmp_path / "study" / "report.html").read_text()
+    page = (tmp_path / "study" / "report.html").read_text()
+    assert "must not pick a loss" in page and "2 s AP" not in page
     by_seed = summary(tmp_path / "study" / "models" / "lstr-mce")["by_seed"].values()
     assert found["models"]["lstr-mce"]["dense"]["mean_map"] == pytest.approx(
         np.mean([x["dense"]["mean_map"] for x in by_seed])
@@ -146,3 +193,4 @@ def test_two_workers_share_a_study_and_do_no_run_twice(simulated, tmp_path):
     trained = sorted(line.split()[-1] for log in logs for line in log.splitlines() if "] runs/" in line)
     assert trained == [f"runs/{name}/seed{seed}" for name in ("floorjax", "miniroada") for seed in (0, 1)]
     assert set(summary(tmp_path)["models"]) == {"miniroada", "floorjax", "random", "silence_rule"}
+    assert len(list(csv.DictReader((tmp_path / "tables" / "headline.csv").open()))) == 4
