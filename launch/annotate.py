@@ -94,7 +94,7 @@ def _prelabel(command: Command) -> Callable[[], None]:
             raise FloorjaxError("--rules calls no model, so it takes neither --dry_run nor a model's settings")
         with open_store(folder.value, alone=not dry_run.value) as store:
             ids = list(store.select(selection()))
-            note_held_out(store, split=selection().split)
+            note_held_out(store, selection().split)
             if rules.value:
                 prelabel_by_rules(store, ids)
                 print(f"{len(ids):,} items have rule-based suggestions.")
@@ -132,7 +132,7 @@ def _import(command: Command) -> Callable[[], None]:
 
 
 def _review(command: Command) -> Callable[[], None]:
-    """Serves the review app on this machine alone. From another: ssh -L 8750:127.0.0.1:8750 HOST."""
+    """Serves the review app at a secret local address. From another machine: ssh -L 8750:127.0.0.1:8750 HOST."""
     folder, selection = command.path("store", _STORE), _selection(command)
     reviewer = command.text("reviewer", None, "The name in the log. By default, your login name.")
     modes = ["review", "disputes", "blind", "stretches"]
@@ -142,13 +142,15 @@ def _review(command: Command) -> Callable[[], None]:
 
     def run() -> None:
         from floorjax.annotation.desk import Desk
+        from floorjax.annotation.frozen import note_held_out
         from floorjax.annotation.server import serve
         from floorjax.annotation.store import open_store
 
         with open_store(folder.value) as store:
             desk = Desk(store, getpass.getuser() if reviewer.value is None else reviewer.value, mode.value, selection())
+            note_held_out(store, selection().split)
             intro = f"{desk.name}: {len(desk.queue):,} in the queue. Ctrl+C stops."
-            serve(desk, media.value, port.value, lambda at: print(f"{intro}\nhttp://127.0.0.1:{at}/", flush=True))
+            serve(desk, media.value, port.value, lambda address: print(intro, address, sep="\n", flush=True))
 
     return run
 

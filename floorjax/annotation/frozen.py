@@ -23,7 +23,8 @@ def freeze(store: Store) -> dict[str, Any]:
     """Returns the protocol. A frozen one is never replaced."""
     if not read_protocol(store):
         store.recordings(["train"])
-        if held_out := [name for name in _labelled(store) if store.splits[name] != "train"]:
+        splits, labelled = store.splits, _labelled(store)
+        if held_out := [name for name in labelled if splits[name] != "train"]:
             raise FloorjaxError(
                 f"{store.folder}: {listed(held_out)} have labels but are not training recordings, so the protocol may "
                 "have been fitted to them; freeze a store in which only --split=train is labelled"
@@ -33,7 +34,7 @@ def freeze(store: Store) -> dict[str, Any]:
             "vocabulary": hash_value(vocabulary()),
             **{labeller: store.get(labeller) for labeller in LABELLERS},
             "served_models": store.query("SELECT DISTINCT model, fingerprint FROM calls WHERE outcome = 'label'"),
-            "developed_on": _labelled(store),
+            "developed_on": labelled,
             "time": timestamp(),
         }
         write_stored(store.folder / PROTOCOL, FORMAT, {**parts, "digest": hash_value(parts)[:16]})

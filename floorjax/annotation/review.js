@@ -39,7 +39,7 @@ async function call(path, body) {
     if (response.ok) show(reply);
     notify(reply.error ?? reply.notice);
   } catch {
-    notify("No answer from the server, so that may not be saved. Start it again and repeat the key.");
+    notify("No answer from the server, so that may not be saved. Start it again, and open the address it prints.");
   } finally {
     busy = false;
     document.body.dataset.replies = Number(document.body.dataset.replies ?? 0) + 1;

@@ -1,9 +1,10 @@
-"""The review app's HTTP side. It listens on loopback, and answers only its own page."""
+"""The review app's HTTP side. It listens on loopback, and answers only its own page, at a secret address."""
 
 import contextlib
 import functools
 import json
 import mimetypes
+import secrets
 import sqlite3
 import threading
 from collections.abc import Callable
@@ -33,19 +34,21 @@ _HEADERS = {
 }
 
 
-def serve(desk: Desk, media_folder: Path | None, port: int, announce: Callable[[int], None]) -> None:
-    """Runs until interrupted. Port 0 takes any free one."""
-    app = create_app(desk, media_folder)
+def serve(desk: Desk, media_folder: Path | None, port: int, announce: Callable[[str], None]) -> None:
+    """Runs until interrupted. Port 0 takes any free one. `announce` is given the address."""
+    token = secrets.token_hex(16)
+    app = create_app(desk, token, media_folder)
     with blaming(f"cannot listen on port {port} (choose another with --port)", OSError, OverflowError):
         server: Any = waitress.create_server(
             app, host="127.0.0.1", port=port, threads=8, max_request_body_size=MAX_REQUEST_BYTES
         )
     with contextlib.closing(server):
-        announce(server.effective_port)
+        announce(f"http://127.0.0.1:{server.effective_port}/{token}/")
         server.run()
 
 
-def create_app(desk: Desk, media_folder: Path | None = None) -> flask.Flask:
+def create_app(desk: Desk, token: str, media_folder: Path | None = None) -> flask.Flask:
+    """The token keeps out the machine's other accounts. It is in the path, because a cookie would go to every port."""
     app = flask.Flask(__name__, static_folder=None)
     media, turn = _Media(desk, media_folder), threading.Lock()
 
@@ -57,9 +60,12 @@ def create_app(desk: Desk, media_folder: Path | None = None) -> flask.Flask:
         return response
 
     @app.before_request
-    def refuse_other_sites() -> None:
+    def refuse_others() -> tuple[dict[str, str], int] | None:
         if not _is_own(flask.request):
-            flask.abort(403, "This app answers only its own page, at localhost.")
+            return {"error": "This app answers only its own page, at localhost."}, 403
+        if not secrets.compare_digest(flask.request.path.split("/")[1].encode(), token.encode()):
+            return {"error": "Refused. Open the whole address that the server printed when it last started."}, 403
+        return None
 
     @app.after_request
     def add_headers(response: flask.Response) -> flask.Response:
@@ -71,28 +77,28 @@ def create_app(desk: Desk, media_folder: Path | None = None) -> flask.Flask:
     def refuse(error: Exception) -> tuple[dict[str, str], int]:
         return {"error": str(error)}, 400 if isinstance(error, FloorjaxError) else 503
 
-    @app.get("/")
-    @app.get("/<any('review.css', 'review.js', 'timeline.js', 'player.js'):name>")
+    @app.get(f"/{token}/")
+    @app.get(f"/{token}/<any('review.css', 'review.js', 'timeline.js', 'player.js'):name>")
     def page(name: str = "review.html") -> flask.Response:
         return flask.send_from_directory(Path(__file__).parent, name)
 
-    @app.get("/api/at/<int(signed=True):position>")
+    @app.get(f"/{token}/api/at/<int(signed=True):position>")
     def at(position: int) -> flask.Response:
         return answer(lambda: desk.screen(position))
 
-    @app.get("/api/after/<int(signed=True):position>")
+    @app.get(f"/{token}/api/after/<int(signed=True):position>")
     def after(position: int) -> flask.Response:
         return answer(lambda: desk.next_after(position))
 
-    @app.post("/api/decide")
+    @app.post(f"/{token}/api/decide")
     def decide() -> flask.Response:
         return answer(lambda: desk.decide(validated(Submission, flask.request.get_json(), "the decision")))
 
-    @app.post("/api/undo")
+    @app.post(f"/{token}/api/undo")
     def undo() -> flask.Response:
         return answer(lambda: desk.undo(validated(str, flask.request.get_json(), "the desk")))
 
-    @app.get("/media/<recording>/<int:index>")
+    @app.get(f"/{token}/media/<recording>/<int:index>")
     def clip(recording: str, index: int) -> flask.Response:
         if not media.folder or index >= len(files := media.files(recording)):
             flask.abort(404)
@@ -105,7 +111,7 @@ def _is_own(request: flask.Request) -> bool:
     """A tunnel changes the port, so any port will do. Any other name is a site that has pointed its DNS here."""
     origin = request.headers.get("Origin", f"http://{request.host}")
     site = request.headers.get("Sec-Fetch-Site", "none")
-    follows_link = request.path == "/" and request.headers.get("Sec-Fetch-Dest") == "document"
+    follows_link = request.endpoint == "page" and request.headers.get("Sec-Fetch-Dest") == "document"
     local = urlsplit(f"//{request.host}").hostname in _LOCAL_NAMES
     return local and origin == f"http://{request.host}" and (site in ("same-origin", "none") or follows_link)
 

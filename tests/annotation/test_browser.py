@@ -9,6 +9,7 @@ import statistics
 import subprocess
 import sys
 import threading
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
@@ -41,13 +42,13 @@ def browser():
 
 @contextlib.contextmanager
 def serving(store, *flags, port=0):
-    """Yields the port. The server always ends by SIGKILL."""
+    """Yields the address. The server always ends by SIGKILL."""
     command = [sys.executable, "-m", "floorjax.launch.annotate", "review", f"--store={store}", "--reviewer=ann"]
     with subprocess.Popen([*command, f"--port={port}", *flags], stdout=subprocess.PIPE, text=True) as process:
         try:
             _, address = process.stdout.readline(), process.stdout.readline()
             assert address.startswith("http://127.0.0.1:")
-            yield int(address.strip("/\n").rpartition(":")[2])
+            yield urlsplit(address.strip())
         finally:
             process.kill()
 
@@ -75,9 +76,9 @@ def tunnel(port):
 
 
 class Page:
-    def __init__(self, browser, port, host="127.0.0.1"):
+    def __init__(self, browser, address):
         self.browser = browser
-        browser.get(f"http://{host}:{port}/")
+        browser.get(address.geturl())
         self.until("document.body.dataset.replies")
 
     def value(self, expression):
@@ -102,8 +103,8 @@ class Page:
 
 def test_a_whole_queue_by_keyboard_through_a_tunnel(browser, store):
     annotate("prelabel", store, rules=True)
-    with serving(store) as port, tunnel(port) as local:
-        page = Page(browser, local, "localhost")
+    with serving(store) as address, tunnel(address.port) as local:
+        page = Page(browser, address._replace(netloc=f"localhost:{local}"))
         assert "What would you like to eat?" in page.text("transcript") and "rule-based" in page.text("suggestion")
         assert page.value("document.querySelectorAll('#timeline .lane').length") == 3
         assert page.press(Keys.ENTER) == MURMUR
@@ -144,8 +145,8 @@ def test_hostile_text_stays_text(browser, tmp_path):
         '"subtype": "response", "evidence": "<img src=x>"}'
     )
     annotate("import", store, file=tmp_path / "<u>.jsonl")
-    with serving(store) as port:
-        page = Page(browser, port)
+    with serving(store) as address:
+        page = Page(browser, address)
         assert hostile in page.text("transcript") and name in page.text("options") and "<img" in page.text("suggestion")
         assert page.value("document.querySelectorAll('body :is(img, script, i, u)').length") == 0
         page.press(Keys.DOWN, Keys.ENTER)
@@ -154,25 +155,26 @@ def test_hostile_text_stays_text(browser, tmp_path):
 
 
 def test_decisions_survive_a_second_tab_and_a_kill(browser, store):
-    with serving(store) as port:
-        page, first = Page(browser, port), browser.current_window_handle
+    with serving(store) as address:
+        page, first = Page(browser, address), browser.current_window_handle
         browser.switch_to.new_window("tab")
-        Page(browser, port).press("5")
+        Page(browser, address).press("5")
         browser.close()
         browser.switch_to.window(first)
         assert page.press("6") == ANSWER and "another tab" in page.text("notice")
         assert page.press(Keys.RIGHT) == MURMUR
     assert page.press("1") == MURMUR and "No answer from the server" in page.text("notice")
-    with serving(store, port=port):
-        assert page.press("1") == support.OBJECTION
+    with serving(store, port=address.port) as restarted:
+        assert page.press("1") == MURMUR and "whole address" in page.text("notice")
+        assert Page(browser, restarted).press("1") == support.OBJECTION
     assert confirmed_labels(store) == {ANSWER: ("resumption", None), MURMUR: ("listener_backchannel", None)}
 
 
 def test_the_blind_modes(browser, tmp_path):
     store = mined(tmp_path, dinner(scene=support.SCENE[:2]), blind_share=1)
     annotate("prelabel", store, rules=True)
-    with serving(store, "--mode=blind", "--kinds=wearer_entry") as port:
-        page = Page(browser, port)
+    with serving(store, "--mode=blind", "--kinds=wearer_entry") as address:
+        page = Page(browser, address)
         page.type(Keys.ENTER)
         assert page.text("suggestion") == "" and "no suggestion" in page.text("notice")
         page.type("1")
@@ -180,8 +182,8 @@ def test_the_blind_modes(browser, tmp_path):
         assert page.press(Keys.ENTER) == ""
         page.press(Keys.LEFT)
         assert "response, B at" in page.text("suggestion")
-    with serving(store, "--mode=stretches") as port:
-        page = Page(browser, port)
+    with serving(store, "--mode=stretches") as address:
+        page = Page(browser, address)
         assert page.value("document.querySelectorAll('#timeline :is(.anchor, .option), tr.focus').length") == 0
         page.press(*[Keys.RIGHT] * 32, "1")
         page.press(*[Keys.RIGHT] * 10, "2")
@@ -208,8 +210,8 @@ def test_the_clip_plays_on_into_the_next_file(browser, tmp_path):
         files += [MediaFile("audio", f"{index}.wav", start, end), MediaFile("video", f"{index}.mp4", start, end)]
     data = prepared(tmp_path / "data", dinner(media=tuple(files)), media_folder=tmp_path)
     annotate("mine", tmp_path / "store", data=data.folder)
-    with serving(tmp_path / "store", "--kinds=false_entry_pause") as port:
-        page = Page(browser, port)
+    with serving(tmp_path / "store", "--kinds=false_entry_pause") as address:
+        page = Page(browser, address)
         page.until("video.readyState > 1 && Math.abs(video.currentTime - 3.7) < 0.01 && video.videoWidth == 64")
         page.type(" ")
         page.until("[audio, video].every(each => !each.paused && each.currentTime > 0.1 && each.currentTime < 3.5)")
@@ -230,8 +232,8 @@ def test_40000_items(browser, tmp_path):
     """With -s, this prints the time from a key to the next item's paint. It asserts only that work does not grow."""
     store = mined(tmp_path / "large", *(dinner(f"dinner{index}", scenes=100) for index in range(40)))
     annotate("prelabel", store, rules=True, split="dinner0")
-    with serving(store) as port:
-        page = Page(browser, port)
+    with serving(store) as address:
+        page = Page(browser, address)
         times = sorted(browser.execute_async_script(TIME_TO_PAINT) for _ in range(60))
         assert "60 of 40,000 done" in page.text("progress")
     print(f"key to paint: median {statistics.median(times):.0f} ms, P95 {times[56]:.0f} ms, longest {times[-1]:.0f} ms")

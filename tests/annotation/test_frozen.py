@@ -37,6 +37,14 @@ def test_a_frozen_protocol_fixes_settings_prompts_and_models(tmp_path, service):
     assert "is not a protocol" in refusal("annotate", "prelabel", model="other", **asked)
 
 
+def test_a_reviewer_is_warned_before_a_decision_can_rule_out_the_freeze(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("floorjax.annotation.server.serve", lambda *_: None)
+    store = mined(tmp_path, *TALKS, split=SPLIT)
+    for split, warned in (("train", False), ("all", True)):
+        annotate("review", store, reviewer="ann", split=split)
+        assert ("cannot be frozen" in capsys.readouterr().err) == warned
+
+
 def test_a_protocol_that_has_met_held_out_recordings_cannot_be_frozen(tmp_path):
     reviewed, prelabelled = (mined(tmp_path / name, *TALKS, split=SPLIT) for name in "ab")
     decide(reviewed, {"held/W/wearer_entry/3500": "response"})

@@ -14,13 +14,13 @@ DECISION = {"desk": "ann in review mode", "subject": PAUSE, "seen": None, "subty
 def client(store):
     """Flask's test client calls the app in this process, and opens no socket."""
     with desk_at(store) as desk:
-        yield create_app(desk).test_client()
+        yield create_app(desk, "key").test_client()
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1:8750", "localhost:50123", "[::1]:9", "localhost"])
 def test_any_local_port_will_do(client, store, host):
     headers = {"Host": host, "Origin": f"http://{host}", "Sec-Fetch-Site": "same-origin"}
-    assert client.post("/api/decide", json=DECISION, headers=headers).json["done"] == 1
+    assert client.post("/key/api/decide", json=DECISION, headers=headers).json["done"] == 1
     assert PAUSE in confirmed_labels(store)
 
 
@@ -37,17 +37,31 @@ def test_any_local_port_will_do(client, store, host):
     ],
 )
 def test_other_sites_can_neither_read_nor_write(client, store, headers):
-    assert client.get("/api/at/0", headers=headers).status_code == 403
-    assert client.post("/api/decide", json=DECISION, headers=headers).status_code == 403
+    assert client.get("/key/api/at/0", headers=headers).status_code == 403
+    assert client.post("/key/api/decide", json=DECISION, headers=headers).status_code == 403
     assert not confirmed_labels(store)
+
+
+@pytest.mark.parametrize("prefix", ["", "/ke", "/keys", "/kéy"])
+def test_nothing_is_served_without_the_token(client, store, prefix):
+    replies = [client.get(f"{prefix}/{path}") for path in ("", "review.js", "api/at/0", "media/dinner/0")]
+    for reply in (*replies, client.post(f"{prefix}/api/decide", json=DECISION)):
+        assert reply.status_code == 403 and "key" not in reply.text
+    assert not confirmed_labels(store)
+
+
+def test_the_address_may_be_a_link_on_any_site_or_be_typed_without_its_last_slash(client):
+    headers = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}
+    with client.get("/key/", headers=headers) as linked, client.get("/key", follow_redirects=True) as typed:
+        assert linked.status_code == typed.status_code == 200
 
 
 def test_bad_requests_change_nothing(client, store):
-    assert client.post("/api/decide", data=DECISION).status_code == 415
-    assert "subject" in client.post("/api/decide", json={"desk": "x"}).json["error"]
-    assert client.get("/store.py").status_code == client.get("/media/dinner/0").status_code == 404
+    assert client.post("/key/api/decide", data=DECISION).status_code == 415
+    assert "subject" in client.post("/key/api/decide", json={"desk": "x"}).json["error"]
+    assert client.get("/key/store.py").status_code == client.get("/key/media/dinner/0").status_code == 404
     assert not confirmed_labels(store)
-    with client.get("/") as page:
+    with client.get("/key/") as page:
         assert "frame-ancestors 'none'" in page.headers["Content-Security-Policy"]
 
 
@@ -60,12 +74,12 @@ def test_only_the_recording_s_own_media_is_served(tmp_path):
     talks = dinner(media=tuple(MediaFile("audio", *file) for file in files)), dinner("lunch")
     annotate("mine", tmp_path / "store", data=prepared(tmp_path / "data", *talks).folder)
     with desk_at(tmp_path / "store") as desk:
-        client = create_app(desk, folder).test_client()
-        assert client.get("/api/at/0").json["media"] == {"audio": [{"index": 0, "start": 0, "end": 10_000}]}
-        assert list(client.get("/api/at/10").json["media"]) == ["video"]
-        with client.get("/media/dinner/0", headers={"Range": "bytes=2-4"}) as part:
+        client = create_app(desk, "key", folder).test_client()
+        assert client.get("/key/api/at/0").json["media"] == {"audio": [{"index": 0, "start": 0, "end": 10_000}]}
+        assert list(client.get("/key/api/at/10").json["media"]) == ["video"]
+        with client.get("/key/media/dinner/0", headers={"Range": "bytes=2-4"}) as part:
             assert part.data == b"234"
-        assert client.get("/media/dinner/1").status_code == client.get("/media/lunch/1").status_code == 404
+        assert client.get("/key/media/dinner/1").status_code == client.get("/key/media/lunch/1").status_code == 404
 
 
 def test_a_port_in_use_is_named(store):
