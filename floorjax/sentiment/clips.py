@@ -62,7 +62,14 @@ class Clips:
 
 
 def joined(parts: Sequence[Clips]) -> Clips:
-    fields = [(part.ids, dict(part.streams), part.lengths, part.labels) for part in parts]
+    """A file may pad each split to its own longest clip."""
+    positions = max(part.inside.shape[1] for part in parts)
+
+    def padded(array: np.ndarray) -> np.ndarray:
+        missing = positions - array.shape[1]
+        return np.pad(array, [(0, 0), (0, missing), (0, 0)][: array.ndim]) if missing else array
+
+    fields = [(part.ids, jax.tree.map(padded, dict(part.streams)), part.lengths, part.labels) for part in parts]
     return Clips(*jax.tree.map(lambda *arrays: np.concatenate(arrays), *fields))
 
 

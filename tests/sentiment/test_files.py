@@ -3,7 +3,7 @@ import pytest
 
 from floorjax.sentiment import files
 from floorjax.sentiment.audit import audit, read_splits
-from floorjax.sentiment.clips import fit_scalings, standardised
+from floorjax.sentiment.clips import fit_scalings, joined, standardised
 from floorjax.sentiment.files import FeatureFile
 from tests.helpers import floorjax, refusal
 
@@ -36,6 +36,14 @@ def test_masks_come_from_the_attention_mask_zero_rows_and_non_finite_values(save
 def test_a_clip_with_no_text_keeps_its_audio(saved):
     clips = FeatureFile(saved(one_clip(text_bert=np.zeros((1, 3, 6))))).clips("all", labelled=False)
     assert (marks(clips.streams["text"].mask[0]), marks(clips.streams["audio"].mask[0])) == ("......", ".x.x.x")
+
+
+def test_splits_that_are_padded_to_different_lengths_can_be_joined(saved):
+    short = {name: values[..., :3] if name == "text_bert" else values[:, :3] for name, values in one_clip().items()}
+    file = FeatureFile(saved({"train": one_clip(), "valid": short}))
+    clips = joined([file.clips(split, labelled=False) for split in file.splits])
+    assert [marks(mask) for mask in clips.streams["text"].mask] == ["xxxxx.", "xxx..."]
+    assert clips.lengths.tolist() == [5, 3] and clips.streams["audio"].values.shape == (2, 6, 2)
 
 
 def test_other_spellings_of_a_file_give_the_same_clips(documents, saved, tmp_path):
