@@ -20,6 +20,7 @@ from floorjax.timeline.recording import MediaFile
 AUDIO, VIDEO = KINDS = ("audio", "video")
 _CLOSE_MICROPHONES = "close_microphone_audio"
 _JITTER_MS = 10  # timestamps are rounded, so audio that is this near to its place simply follows on
+_VORBIS_LATE_MS = 30  # where Vorbis changes its block size, FFmpeg's timestamp is late by up to a quarter block
 
 FaceFinder = Callable[[Frame, int], Faces]  # from a row's last frame and its cutoff; rows are asked for in order
 
@@ -81,6 +82,8 @@ def _decoding(file: MediaFile) -> Iterator[Iterator[tuple[Fraction, Fraction, An
         zero, end = file.start - Fraction(max(container.start_time or 0, 0), 1000), Fraction(file.start)
         for frame in container.decode(track):
             start = end if frame.pts is None else zero + frame.pts * track.time_base * 1000
+            if track.codec_context.name == "vorbis" and 0 < start - end <= _VORBIS_LATE_MS:
+                start = end
             if file.kind == AUDIO:
                 end = start + Fraction(frame.samples * 1000, frame.sample_rate)
             else:

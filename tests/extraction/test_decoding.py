@@ -76,6 +76,19 @@ def test_gaps_in_the_timestamps_are_missing_rows_and_shift_nothing(tmp_path):
     assert [number(each.frame) for each in bins] == [3, 7, None, None, None, None, None, 11, 15, 19]
 
 
+def test_a_late_vorbis_timestamp_is_no_gap(tmp_path):
+    """In libvorbis's files, FFmpeg puts a frame 448 samples late wherever short blocks follow long ones."""
+    frame = av.AudioFrame.from_ndarray(np.float32([np.sin(np.arange(88_200) / 20)]), "flt", "stereo")
+    frame.sample_rate, frame.pts = 44_100, 0
+    for name, late in (("even.mkv", 0), ("uneven.mkv", 600)):
+        with av.open(str(tmp_path / name), "w") as file:
+            track = file.add_stream("vorbis", 44_100, layout="stereo", options={"strict": "experimental"})
+            packets = [*track.encode(frame), *track.encode()]
+            packets[20].pts = packets[20].dts = packets[20].pts + late
+            file.mux(packets)
+    np.testing.assert_array_equal(*(heard(bins_of(tmp_path / name)) for name in ("even.mkv", "uneven.mkv")))
+
+
 def test_files_lie_where_the_recording_puts_them(tmp_path):
     """The first is too long, the second too short, and the third is absent."""
     files = []
