@@ -41,12 +41,13 @@ def annotated_faces(recording: Recording) -> FaceFinder | None:
     extent = np.quantile(centres, 1 - _MAX_SHARE_OUTSIDE, axis=0)
 
     def find(frame: Frame, cutoff: int) -> Faces:
-        if recording.image_size is None and (extent > frame.size).any():
+        # Ego4D's size is that of the clips that `prepare` found, which may have been downscaled.
+        if (extent > (size := recording.image_size or frame.size)).any():
             raise FloorjaxError(
-                f"recording {recording.name}: many face boxes lie outside its video of {frame.size[0]} x "
-                f"{frame.size[1]} pixels; use the video at the size that was annotated"
+                f"recording {recording.name}: many face boxes lie outside its video of {size[0]} x {size[1]} pixels; "
+                "prepare and extract with the video at the size that was annotated"
             )
-        scale = np.tile(np.divide(frame.size, recording.image_size or frame.size), 2)
+        scale = np.tile(np.divide(frame.size, size), 2)
         time = _box_time(frame, cutoff)
         near = boxes[slice(*np.searchsorted(starts, [time - longest, time], side="right"))]
         found = {recording.participants[box["person"]]: box["corners"] * scale for box in near[near["end"] > time]}
@@ -86,6 +87,8 @@ def _sightings(path: Path) -> Iterator[Sighting]:
                 raise FloorjaxError(f"{place}: time_ms must rise from line to line; give one line a frame")
             if wrong := [who for who, (x1, y1, x2, y2) in sighting.faces.items() if x2 <= x1 or y2 <= y1]:
                 raise FloorjaxError(f"{place}: the box of {wrong[0]} is not x1, y1, x2, y2 with x1 < x2 and y1 < y2")
+            if wrong := [who for who, box in sighting.faces.items() if 0 <= min(box) <= max(box) <= 1]:
+                raise FloorjaxError(f"{place}: the box of {wrong[0]} must be in pixels, not in shares of the image")
             reached = sighting.time_ms
             yield sighting
     if reached == -np.inf:

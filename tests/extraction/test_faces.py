@@ -34,9 +34,10 @@ def test_the_wearer_is_never_tracked():
     assert tracked_people(dataclasses.replace(media.dinner("a"), wearers=("3",))) == ("4",)
 
 
-def test_boxes_of_unknown_scale_must_fit_the_video():
+@pytest.mark.parametrize("size", [None, media.CAMERA], ids=["unknown", "that of a downscaled clip"])
+def test_boxes_must_fit_the_size_of_the_image(size):
     with pytest.raises(FloorjaxError, match="outside its video of 320 x 180"):
-        annotated_faces(dataclasses.replace(media.dinner("a"), image_size=None))(frame_at(150), 200)
+        annotated_faces(dataclasses.replace(media.dinner("a"), image_size=size))(frame_at(150), 200)
 
 
 @pytest.mark.parametrize(
@@ -46,6 +47,7 @@ def test_boxes_of_unknown_scale_must_fit_the_video():
         ('{"time_ms": 0, "faces": {}}', "must rise"),
         ('{"time_ms": 50, "faces": {"a": [1, 2, 3]}}', "faces.a"),
         ('{"time_ms": 50, "faces": {"a": [100, 100, 40, 40]}}', "x1 < x2"),
+        ('{"time_ms": 50, "faces": {"a": [0.1, 0.2, 0.3, 0.6]}}', "must be in pixels"),
     ],
 )
 def test_a_bad_line_is_named(tmp_path, line, cause):
