@@ -14,21 +14,29 @@ class Probe(NamedTuple):
     size: tuple[int, int] | None  # of the picture
 
 
-def probe(path: Path) -> Probe | None:
-    """None if the file is absent, or is only the pointer that Git LFS leaves in its place."""
+def is_present(path: Path) -> bool:
+    """The pointer that Git LFS leaves in a file's place counts as absent."""
     if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(_LFS_POINTER)) != _LFS_POINTER
+
+
+def probe(path: Path) -> Probe | None:
+    """None if the file is absent."""
+    if not is_present(path):
         return None
     import av  # slow to import, and most corpora are read with no media
 
-    with path.open("rb") as file, blaming(f"{path}: not a whole audio or video file", av.FFmpegError):
-        if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
-            return None
-        with av.open(str(path.absolute()), options={"format_whitelist": "wav,mov"}) as container:
-            video = container.streams.video
-            stream = next(iter(video or container.streams.audio), None)
-            if stream is None or not stream.duration or not stream.time_base:
-                raise FloorjaxError("it has no length")
-            size = (video[0].width, video[0].height) if video else None
-            if size and not all(size):
-                raise FloorjaxError("it has no picture")
-            return Probe(to_ms(float(stream.duration * stream.time_base)), size)
+    with (
+        blaming(f"{path}: not a whole audio or video file", av.FFmpegError),
+        av.open(str(path.absolute()), options={"format_whitelist": "wav,mov"}) as container,
+    ):
+        video = container.streams.video
+        stream = next(iter(video or container.streams.audio), None)
+        if stream is None or not stream.duration or not stream.time_base:
+            raise FloorjaxError("it has no length")
+        size = (video[0].width, video[0].height) if video else None
+        if size and not all(size):
+            raise FloorjaxError("it has no picture")
+        return Probe(to_ms(float(stream.duration * stream.time_base)), size)

@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping
 
 from floorjax.base.errors import FloorjaxError, listed
+from floorjax.extraction.decoding import AUDIO, VIDEO
 from floorjax.extraction.extractor import Extractor
 from floorjax.extraction.logmel import LogMel
 from floorjax.extraction.settings import ExtractOptions
@@ -21,7 +22,15 @@ BACKBONES: Mapping[str, Mapping[str, str]] = {
     },
     "omni": {"state": "omni", "audio": "omni", "vision": "omni", "tracks": "tracks", "logmel": "logmel"},
 }
-EXTRACTORS = sorted({name for streams in BACKBONES.values() for name in streams.values()})
+FACES = "face boxes"
+# Each extractor, and what it cannot do without.
+EXTRACTORS = {
+    "light_audio": {AUDIO},
+    "light_vision": {VIDEO},
+    "logmel": {AUDIO},
+    "omni": {AUDIO},
+    "tracks": {VIDEO, FACES},
+}
 
 
 def build(name: str, options: ExtractOptions, device: str = "") -> Extractor:

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,8 +13,8 @@ from floorjax.base.locks import exclusive
 from floorjax.base.progress import note, progress
 from floorjax.base.settings import differences, validated
 from floorjax.dataset.streams import Stream, add_stream, open_stream, stream_names
-from floorjax.extraction.catalogue import BACKBONES, build
-from floorjax.extraction.decoding import VIDEO, Media
+from floorjax.extraction.catalogue import BACKBONES, EXTRACTORS, FACES, build
+from floorjax.extraction.decoding import KINDS, VIDEO, Media
 from floorjax.extraction.extractor import Extractor, empty_window, encode_rows, kinds_needed
 from floorjax.extraction.faces import annotated_faces, tracked_people
 from floorjax.extraction.settings import ExtractOptions
@@ -46,7 +46,7 @@ class _Target(NamedTuple):
 def extract(data: Prepared, media: Path | None, job: Extraction) -> list[Stream]:
     """Run again, it does only what is missing. Returns the streams, or none while other shards have work left."""
     files = find_media(data, media)
-    targets = _targets(data, job)
+    targets = _targets(data, job, set(KINDS) - {file.kind for own in files.values() for file in own})
     names = _share(data, *job.shard)
     _note_absent({name: files[name] for name in names}, [target.extractor for target in targets])
     for name in progress(names, "recordings"):
@@ -64,26 +64,36 @@ def extract(data: Prepared, media: Path | None, job: Extraction) -> list[Stream]
     return [open_stream(data, target.pieces.spec.name) for target in targets]
 
 
-def extractors_of(job: Extraction, has_faces: bool = True) -> dict[str, Extractor]:
-    """The extractor of each stream that the job asks for."""
+def extractors_of(job: Extraction, absent: Set[str] = frozenset()) -> dict[str, Extractor]:
+    """The extractor of each stream that the job asks for.
+
+    `absent` is what no recording has. A stream that needs it would be masked throughout, and keep its name for good.
+    """
     offered = dict(BACKBONES[job.backbone])
-    if not has_faces:
-        offered.pop("tracks", None)
     if job.backbone == "omni" and not job.options.omni.video:
         del offered["vision"]
-    if unknown := [name for name in job.streams if name not in offered]:
-        cause = "" if has_faces or "tracks" not in unknown else " (tracks need a corpus with face boxes)"
-        raise FloorjaxError(f"--backbone={job.backbone} gives {listed(offered)} here, not {listed(unknown)}{cause}")
+    if unknown := [output for output in job.streams if output not in offered]:
+        raise FloorjaxError(f"--backbone={job.backbone} gives {listed(offered)} here, not {listed(unknown)}")
+    chosen = {output: offered[output] for output in job.streams or offered}
+    if VIDEO in absent and "omni" in chosen.values() and job.options.omni.video:
+        raise FloorjaxError("no recording has video; --omni.video=false gives Omni's streams from audio alone")
+    possible = {output: name for output, name in chosen.items() if not EXTRACTORS[name] & absent}
+    if impossible := [output for output in chosen if output not in possible]:
+        lacking = sorted({need for output in impossible for need in EXTRACTORS[chosen[output]] & absent})
+        cause = f"no recording has {' or '.join(lacking)}, so {listed(impossible)} cannot be made"
+        if job.streams or not possible:
+            raise FloorjaxError(cause)
+        note(cause)
     built = functools.cache(lambda name: build(name, job.options, job.device))
-    return {output: built(offered[output]) for output in job.streams or offered}
+    return {output: built(name) for output, name in possible.items()}
 
 
-def _targets(data: Prepared, job: Extraction) -> list[_Target]:
+def _targets(data: Prepared, job: Extraction, absent: Set[str]) -> list[_Target]:
     validated(StreamSpec.__annotations__["name"], f"{job.prefix}logmel", "--prefix")
     can_track = "tracks" in BACKBONES[job.backbone]
     people = {name: tracked_people(data.recording(name)) for name in data.entries if can_track}
     slots, targets = max(map(len, people.values()), default=0), []
-    for output, extractor in extractors_of(job, has_faces=slots > 0).items():
+    for output, extractor in extractors_of(job, absent if slots else absent | {FACES}).items():
         spec = extractor.spec(output, job.prefix + output, job.options.channel, slots)
         _is_stored(data, spec)
         targets.append(_Target(output, extractor, Pieces(data, spec, people if spec.kind == "tracks" else {})))
@@ -113,8 +123,6 @@ def _note_absent(files: Mapping[str, Sequence[MediaFile]], extractors: Sequence[
             note(
                 f"{len(names)} of {len(files)} recordings have no {kind} ({listed(names, 3)}); what needs it is masked"
             )
-            if kind == VIDEO and any(each.backbone == "omni" and each.video_ms for each in extractors):
-                note("--omni.video=false gives Omni's streams from audio alone")
 
 
 def _share(data: Prepared, index: int, count: int) -> list[str]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from floorjax.base.errors import FloorjaxError, listed
 from floorjax.base.progress import progress
+from floorjax.corpora.probe import is_present
 from floorjax.extraction.decoding import AUDIO, VIDEO, whole_file
 from floorjax.store.prepared import Prepared
 from floorjax.timeline.recording import AUDIO_SUFFIXES, VIDEO_SUFFIXES, MediaFile
@@ -25,7 +26,7 @@ def find_media(data: Prepared, folder: Path | None) -> dict[str, list[MediaFile]
     else:
         by_stem = collections.defaultdict(list)
         for path in sorted(folder.rglob("*")):
-            if path.suffix.lower() in AUDIO_SUFFIXES + VIDEO_SUFFIXES and path.is_file():
+            if path.suffix.lower() in AUDIO_SUFFIXES + VIDEO_SUFFIXES and is_present(path):
                 by_stem[path.stem].append(path)
         found = {name: _named(name, by_stem[name]) for name in progress(data.entries, "finding media")}
     if not any(found.values()):
@@ -36,7 +37,7 @@ def find_media(data: Prepared, folder: Path | None) -> dict[str, list[MediaFile]
 
 
 def _listed(root: Path, files: tuple[MediaFile, ...]) -> list[MediaFile]:
-    present = (file._replace(path=str(root / file.path)) for file in files if (root / file.path).is_file())
+    present = (file._replace(path=str(root / file.path)) for file in files if is_present(root / file.path))
     return [file for file in present if any(held.kind == file.kind for held in whole_file(Path(file.path)))]
 
 

@@ -115,6 +115,24 @@ def test_missing_audio_is_masked_and_counted(job, capsys):
     assert np.flatnonzero(stored(job["data"], "logmel")[1]).tolist() == [*range(20, 30), *range(32, 45)]
 
 
+def test_no_stream_is_stored_for_a_kind_that_no_recording_has(job, monkeypatch, capsys):
+    monkeypatch.setattr(extract, "build", lambda name, *_: name)
+    assert list(extract.extractors_of(extract.Extraction("light"), {"video"})) == ["state", "audio", "logmel"]
+    assert "no recording has video, so vision, tracks cannot be made" in capsys.readouterr().err
+    assert "vision cannot be made" in refusal("extract", **job | {"backbone": "light"}, streams="vision")
+    assert "--omni.video=false" in refusal("extract", **job | {"backbone": "omni"})
+    media.write_movie(job["media"] / "silent/a.mkv", np.zeros((8, 16, 16, 3), np.uint8))
+    assert "no recording has audio" in refusal("extract", **job | {"media": job["media"] / "silent"})
+
+
+def test_a_git_lfs_pointer_is_an_absent_file(tmp_path, capsys):
+    root = media.write_dinner(tmp_path / "easycom", media.dinner("Session_4", 1600))
+    media.easycom_paths(root, "Session_4")[1].write_text("version https://git-lfs.github.com/spec/v1\n")
+    floorjax("prepare", corpus="easycom", source=root, out=tmp_path / "data")
+    floorjax("extract", data=tmp_path / "data", backbone="logmel")
+    assert "0 of 8 rows are masked" in capsys.readouterr().out
+
+
 def test_mistakes_are_refused_before_any_work(job, monkeypatch):
     assert "holds none of the media" in refusal("extract", **job | {"media": job["data"]})
     assert "do not apply to --backbone=logmel" in refusal("extract", **job, query="Who?")
