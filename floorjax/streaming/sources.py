@@ -48,7 +48,8 @@ def file_bins(
     for kind in live.kinds:
         source = audio if audio and kind == AUDIO else path
         if not (own := [file for file in whole_file(source) if file.kind == kind]):
-            raise FloorjaxError(f"{source}: has no {kind}, which the model needs")
+            advice = "; name its sound's file with --audio" if kind == AUDIO and not audio else ""
+            raise FloorjaxError(f"{source}: has no {kind}, which the model needs{advice}")
         files += own
     return Media(files, listed_faces(faces) if faces else None, has_strip).bins(live.kinds, live.channel)
 
