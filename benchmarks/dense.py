@@ -1,22 +1,26 @@
 """One epoch of the dense head on Omni-sized rows, from float16 files on disk."""
 
 import functools
-from collections.abc import Iterable, Iterator, Mapping
+import itertools
+import statistics
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
 import torch
 
 from benchmarks import peers
-from benchmarks.flat import on_disk, three_columns, train_flat
-from benchmarks.measure import TORCH_DEVICE, Ratio, require_agreement, seconds
+from benchmarks.flat import on_disk, three_columns, train_flat, warm_seconds
+from benchmarks.measure import ON_GPU, TORCH_DEVICE, Ratio, require_agreement, seconds
 from floorjax.configs import loss_structure
 from floorjax.models.objective import Batch, Constants, FloorLoss, Params, initial_params
 from floorjax.runs.config import RunConfig
 from floorjax.transforms.masked import Masked, Scaling
 
 ROWS, SHAPE, BATCH = 72_000, (4, 2048), 512
+EPOCHS = 9 if ON_GPU else 3  # the median is taken
 
 
 class _Rows(torch.utils.data.Dataset):
@@ -34,7 +38,7 @@ class _Rows(torch.utils.data.Dataset):
 
 def run(folder: Path, scale: float) -> Iterator[Ratio]:
     rng, rows = np.random.default_rng(0), int(ROWS * scale)
-    config = loss_structure.get_config("easycom").base.changed({"objective": "lstr-mce", "epochs": 2})
+    config = loss_structure.get_config("easycom").base.changed({"objective": "lstr-mce", "epochs": 1 + EPOCHS})
     values = np.resize(rng.standard_normal((1009, *SHAPE), np.float32).astype(np.float16), (rows, *SHAPE))
     arrays = on_disk(
         folder, values=values, mask=np.ones(rows, bool), states=rng.integers(4, size=(rows, 10), dtype="i1")
@@ -44,33 +48,51 @@ def run(folder: Path, scale: float) -> Iterator[Ratio]:
     params = initial_params(config.model, {"state": SHAPE}, 0)
     _check(config, params, scaling, arrays)
 
-    ours = train_flat(config, params, scaling, arrays, [rows], folder / "run")[-1].seconds
+    ours = warm_seconds(train_flat(config, params, scaling, arrays, [rows], folder / "run"))
     for name, tuned, target in (("dense_vs_eager", False, 2.5), ("dense_vs_tuned", True, 1)):
-        data, model = _Rows(arrays), peers.dense_head(params, config.model.dropout)
-        optimiser = torch.optim.Adam(model.parameters(), 7e-5, weight_decay=5e-5, fused=tuned)
-        whole = torch.utils.data.BatchSampler(torch.utils.data.RandomSampler(data), BATCH, drop_last=False)
-        options = {"batch_size": None, "sampler": whole} if tuned else {"batch_size": BATCH, "shuffle": True}
-        on_gpu = TORCH_DEVICE.type == "cuda"  # on a few CPU cores, worker processes only slow it down
-        loader = torch.utils.data.DataLoader(data, num_workers=4 * on_gpu, pin_memory=on_gpu, **options)
-        train = functools.partial(_train, model, optimiser, scaling, tuned)
-        train(batch for batch, _ in zip(loader, range(3), strict=False))
-        yield Ratio(name, seconds(functools.partial(train, loader)), ours, target, f"{len(loader)} steps")
+        model = peers.dense_head(params, config.model.dropout)
+        optimiser = torch.optim.Adam(
+            model.parameters(), 7e-5, weight_decay=5e-5, fused=tuned, capturable=tuned and ON_GPU
+        )
+        loss = functools.partial(_loss, model, Scaling(*map(peers.tensor, scaling)), tuned)
+        data = _Rows(arrays)
+        epoch = (
+            _resident_epoch(loss, optimiser, data) if tuned and ON_GPU else _loaded_epoch(loss, optimiser, data, tuned)
+        )
+        theirs = statistics.median(seconds(epoch) for _ in range(EPOCHS))
+        yield Ratio(name, theirs, ours, target, f"{-(-rows // BATCH)} steps")
 
 
 def _loss(model: torch.nn.Module, scaling: Scaling, tuned: bool, batch: Iterable[torch.Tensor]) -> torch.Tensor:
     values, targets = (part.to(TORCH_DEVICE, non_blocking=True) for part in batch)
-    rows = values.float().sub_(peers.tensor(scaling.centre)).div_(peers.tensor(scaling.spread)).flatten(1)
+    rows = values.float().sub_(scaling.centre).div_(scaling.spread).flatten(1)
     with torch.autocast(TORCH_DEVICE.type, torch.bfloat16, enabled=tuned):
         return peers.multi_label_cross_entropy(model(rows), targets)
 
 
-def _train(
-    model: torch.nn.Module, optimiser: torch.optim.Optimizer, scaling: Scaling, tuned: bool, batches: Iterable
-) -> None:
-    for batch in batches:
-        optimiser.zero_grad()
-        _loss(model, scaling, tuned, batch).backward()
-        optimiser.step()
+def _step(loss: Callable, optimiser: torch.optim.Optimizer, batch: Any) -> None:
+    optimiser.zero_grad()
+    loss(batch).backward()
+    optimiser.step()
+
+
+def _loaded_epoch(loss: Callable, optimiser: torch.optim.Optimizer, data: _Rows, tuned: bool) -> Callable[[], object]:
+    whole = torch.utils.data.BatchSampler(torch.utils.data.RandomSampler(data), BATCH, drop_last=False)
+    options = {"batch_size": None, "sampler": whole} if tuned else {"batch_size": BATCH, "shuffle": True}
+    if ON_GPU:  # on a few CPU cores, worker processes only slow it down
+        options |= {"num_workers": 8, "pin_memory": True, "persistent_workers": True}
+    loader = torch.utils.data.DataLoader(data, **options)
+    for batch in itertools.islice(loader, 3):
+        _step(loss, optimiser, batch)
+    return lambda: [_step(loss, optimiser, batch) for batch in loader]
+
+
+def _resident_epoch(loss: Callable, optimiser: torch.optim.Optimizer, data: _Rows) -> Callable[[], object]:
+    """The rows stay on the GPU, the loss is compiled, and a step is one graph."""
+    values, targets = peers.tensor(data.values), peers.tensor(data.targets)
+    compiled = torch.compile(lambda rows: loss((values[rows], targets[rows])))
+    step = peers.replayed(functools.partial(_step, compiled, optimiser), torch.arange(BATCH))
+    return lambda: [step(rows) for rows in peers.shuffled_batches(len(data), BATCH)]
 
 
 def _check(config: RunConfig, params: Params, scaling: Scaling, arrays: Mapping[str, np.memmap]) -> None:
@@ -87,7 +109,9 @@ def _check(config: RunConfig, params: Params, scaling: Scaling, arrays: Mapping[
 
     ours, gradients = jax.jit(jax.value_and_grad(mean_loss))(params)
     model = peers.dense_head(params, 0)
-    theirs = _loss(model, scaling, False, map(peers.tensor, _Rows(arrays)[list(range(BATCH))]))
+    theirs = _loss(
+        model, Scaling(*map(peers.tensor, scaling)), False, map(peers.tensor, _Rows(arrays)[list(range(BATCH))])
+    )
     theirs.backward()
     require_agreement("dense loss", ours, theirs.item(), 1e-3)
     widest = next(model.parameters()).grad.T.cpu().numpy()

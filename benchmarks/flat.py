@@ -1,26 +1,27 @@
 """Trains floor models on plain arrays, through the one trainer and its pipeline, with no corpus to prepare."""
 
-import contextlib
 import dataclasses
 import importlib.util
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from floorjax.dataset import pipeline
 from floorjax.dataset.columns import Column
-from floorjax.dataset.pipeline import read_batches
-from floorjax.dataset.reading import window_reader
-from floorjax.dataset.windows import WINDOW, epoch_windows, steps_per_epoch
-from floorjax.models.objective import Batch, Constants, FloorLoss, Params
+from floorjax.dataset.windows import WINDOW
+from floorjax.models.objective import Constants, Params
+from floorjax.runs.batches import floor_task
 from floorjax.runs.config import RunConfig
 from floorjax.training.loop import Task, fit
 from floorjax.training.optimiser import Optimiser
 from floorjax.transforms.masked import Masked, Scaling
+
+Score = Callable[[Params], float]
 
 
 class Epoch(NamedTuple):
@@ -28,18 +29,31 @@ class Epoch(NamedTuple):
     score: float
 
 
-def timed_epochs(task: Task, config: Optimiser, folder: Path, score: Callable[[Params], float]) -> list[Epoch]:
+def timed_epochs(task: Task, config: Optimiser, folder: Path, score: Score | None = None) -> list[Epoch]:
     """The first includes compilation. Scoring is not timed, and no checkpoint is written, as for the peers."""
-    epochs, began = [], time.perf_counter()
+    starts, scored = [time.perf_counter()], []
+
+    def batches(epoch: int, first_step: int) -> Iterable:
+        if epoch:
+            starts.append(time.perf_counter())
+        return task.batches(epoch, first_step)
 
     def validate(params: Params) -> dict[str, float]:
-        nonlocal began
-        epochs.append(Epoch(time.perf_counter() - began, score(params)))
-        began = time.perf_counter()
+        began, value = time.perf_counter(), score(params)
+        scored.append(Epoch(time.perf_counter() - began, value))
         return {}
 
-    fit(dataclasses.replace(task, validate=validate), config, 0, folder, math.inf, verbose=False)
-    return epochs
+    timed = dataclasses.replace(task, batches=batches, validate=validate if score else None)
+    fit(timed, config, 0, folder, math.inf, verbose=False)
+    took = np.diff([*starts, time.perf_counter()])
+    return [
+        Epoch(whole - x.seconds, x.score)
+        for whole, x in zip(took, scored or [Epoch(0, math.nan)] * len(took), strict=True)
+    ]
+
+
+def warm_seconds(epochs: Sequence[Epoch]) -> float:
+    return float(np.median([epoch.seconds for epoch in epochs[1:]]))
 
 
 def train_flat(
@@ -49,23 +63,17 @@ def train_flat(
     arrays: Mapping[str, np.memmap],
     lengths: Sequence[int],
     folder: Path,
-    score: Callable[[Params], float] = lambda params: math.nan,
+    score: Score | None = None,
 ) -> list[Epoch]:
     """`arrays` are the rows' features, mask and future states, for recordings of these `lengths` end to end."""
     starts = np.cumsum([0, *lengths[:-1]])
-    columns = [Column(Path(str(array.filename)), array.dtype, array.shape[1:], starts) for array in arrays.values()]
+    values, mask, states = (Column(Path(str(x.filename)), x.dtype, x.shape[1:], starts) for x in arrays.values())
+    labels = dataclasses.replace(states, dtype=np.dtype([("states", states.dtype, states.shape)]), shape=())
     spans = np.array([(view, 0, length, 0) for view, length in enumerate(lengths)], WINDOW)
-    read = read_batches if importlib.util.find_spec("tensorflow") else _read_without_tensorflow
-
-    def batches(epoch: int, first_step: int) -> Iterator[Batch]:
-        for values, mask, states in read(
-            columns, epoch_windows(spans, config.batching, 0, epoch), config.batching.window_rows
-        ):
-            yield Batch({"state": Masked(values, mask)}, mask, {"states": states})
-
-    constants, steps = Constants({"state": scaling}, {}), steps_per_epoch(spans, config.batching)
-    task = Task(FloorLoss(config.model), {"dense": 1}, params, constants, batches, steps)
-    return timed_epochs(task, config.optimiser, folder, score)
+    if not importlib.util.find_spec("tensorflow"):
+        pipeline.read_ahead = _read_in_a_thread
+    inputs, constants = {"state": Masked(values, mask)}, Constants({"state": scaling}, {})
+    return timed_epochs(floor_task(config, params, constants, inputs, [labels], spans), config.optimiser, folder, score)
 
 
 def on_disk(folder: Path, **arrays: np.ndarray) -> dict[str, np.memmap]:
@@ -78,15 +86,11 @@ def three_columns(states: np.ndarray) -> np.ndarray:
     return np.stack([states == 0, states % 2 == 1, states >= 2], axis=-1).astype(np.float32)
 
 
-def _read_without_tensorflow(columns: Sequence[Column], windows: np.ndarray, rows: int) -> Iterator[list[np.ndarray]]:
-    with contextlib.ExitStack() as stack, ThreadPoolExecutor(1) as pool:
-        readers = [(window_reader(stack, column, rows), column) for column in columns]
-
-        def read(step: np.ndarray) -> list[np.ndarray]:
-            return [reader(step).view(x.dtype).reshape(len(step), rows, *x.shape) for reader, x in readers]
-
-        ahead = pool.submit(read, windows[0])
-        for step in windows[1:]:
+def _read_in_a_thread(read: Callable[[int], list], steps: range, columns: Sequence[Column]) -> Iterator[list]:
+    """Stands in for tf.data where TensorFlow is not installed."""
+    with ThreadPoolExecutor(1) as pool:
+        ahead = pool.submit(read, steps[0])
+        for step in steps[1:]:
             ready, ahead = ahead.result(), pool.submit(read, step)
             yield ready
         yield ahead.result()

@@ -9,7 +9,8 @@ import jax
 import numpy as np
 import torch
 
-TORCH_DEVICE = torch.device("cuda" if jax.default_backend() == "gpu" else "cpu")
+ON_GPU = jax.default_backend() == "gpu"
+TORCH_DEVICE = torch.device("cuda" if ON_GPU else "cpu")
 
 
 class Ratio(NamedTuple):
@@ -27,7 +28,7 @@ class Ratio(NamedTuple):
 def seconds(work: Callable[[], object]) -> float:
     began = time.perf_counter()
     work()
-    if TORCH_DEVICE.type == "cuda":
+    if ON_GPU:
         torch.cuda.synchronize()
     return time.perf_counter() - began
 

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from benchmarks import peers
-from benchmarks.flat import Epoch, on_disk, three_columns, train_flat
+from benchmarks.flat import Epoch, on_disk, three_columns, train_flat, warm_seconds
 from benchmarks.measure import TORCH_DEVICE, Ratio, median_seconds, require_agreement, seconds
 from floorjax.configs import miniroad
 from floorjax.corpora.ami import read_ami
@@ -70,12 +70,12 @@ def time_to_score(folder: Path, scale: float, ami: Path) -> Iterator[Ratio]:
     own = train_flat(
         config, params, _UNSCALED, arrays, lengths, folder / "run", lambda x: _mean_map(ours(x), dev_states)
     )
-    remark = f"to {100 * target:.1f} mean mAP (oracle inputs), compilation included"
+    remark = f"to {100 * target:.1f} mean mAP (oracle inputs); our first epoch compiles, in {own[0].seconds:.1f} s"
     yield Ratio("miniroad_time_to_score", _time_to(target, curve), _time_to(target, own), 10, remark)
 
 
 def full_width(folder: Path, scale: float) -> Iterator[Ratio]:
-    config, rng = miniroad.get_config("easycom").changed({"inputs.audio": "", "epochs": 2}), np.random.default_rng(0)
+    config, rng = miniroad.get_config("easycom").changed({"inputs.audio": "", "epochs": 4}), np.random.default_rng(0)
     params = initial_params(config.model, {"state": (FULL_WIDTH,)}, 0)
     peer, rows = (
         peers.MiniRoad(params, config.model.dropout).eval(),
@@ -86,9 +86,9 @@ def full_width(folder: Path, scale: float) -> Iterator[Ratio]:
     view = _View(rows, rng.integers(4, size=(len(rows), 10), dtype="i1"))
     arrays = on_disk(folder, values=rows.astype(np.float16), mask=np.ones(len(rows), bool), states=view.states)
     # Windows are cut at a random offset, so this many rows fill two steps.
-    ours = train_flat(config, params, _UNSCALED, arrays, [len(rows) - WINDOW], folder / "run")[-1].seconds / 2
+    ours = warm_seconds(train_flat(config, params, _UNSCALED, arrays, [len(rows) - WINDOW], folder / "run")) / 2
     optimiser = torch.optim.AdamW(peer.parameters(), 1e-4, weight_decay=0.05)
-    theirs = seconds(functools.partial(_peer_steps, peer, optimiser, _recipe_batches([view]), 1))
+    theirs = median_seconds(functools.partial(_peer_steps, peer, optimiser, _recipe_batches([view]), 1), 1)
     remark = f"one step, in which {config.batching.batch_size * WINDOW} rows get a loss against the recipe's {BATCH}"
     yield Ratio("miniroad_full_width_step", theirs, ours, None, remark)
 

@@ -1,19 +1,46 @@
 """The floor models as a PyTorch user would write them. They take floorjax's weights, so both sides can be checked."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
-from benchmarks.measure import TORCH_DEVICE
+from benchmarks.measure import ON_GPU, TORCH_DEVICE
 
 HORIZONS = 10
 
 
 def tensor(array: Any) -> torch.Tensor:
     return torch.from_numpy(np.array(array)).to(TORCH_DEVICE)
+
+
+def replayed(step: Callable[[torch.Tensor], Any], example: torch.Tensor) -> Callable[[torch.Tensor], Any]:
+    """On a GPU, `step` as one CUDA graph, for arguments of this shape."""
+    if not ON_GPU:
+        return step
+    given, graph, aside = example.to(TORCH_DEVICE, copy=True), torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    aside.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(aside):
+        for _ in range(3):
+            step(given)
+    torch.cuda.current_stream().wait_stream(aside)
+    with torch.cuda.graph(graph):
+        result = step(given)
+
+    def replay(argument: torch.Tensor) -> Any:
+        given.copy_(argument)
+        graph.replay()
+        return result
+
+    return replay
+
+
+def shuffled_batches(count: int, size: int) -> torch.Tensor:
+    """(steps, size) indices. The last batch is filled up, as a graph needs."""
+    order = torch.randperm(count, device=TORCH_DEVICE)
+    return torch.cat([order, order[: -count % size]]).reshape(-1, size)
 
 
 def linear(params: Mapping[str, Any]) -> nn.Linear:

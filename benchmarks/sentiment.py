@@ -1,9 +1,7 @@
 """One epoch of the sentiment study's default model, on 3,395 clips that are already normalised and in memory."""
 
-import functools
 import math
-import statistics
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import jax
@@ -11,9 +9,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from benchmarks.flat import timed_epochs
-from benchmarks.measure import TORCH_DEVICE, Ratio, median_seconds, require_agreement
-from benchmarks.peers import gru_weights, linear, tensor
+from benchmarks.flat import timed_epochs, warm_seconds
+from benchmarks.measure import ON_GPU, TORCH_DEVICE, Ratio, median_seconds, require_agreement
+from benchmarks.peers import gru_weights, linear, replayed, shuffled_batches, tensor
 from floorjax.sentiment.clips import MODALITIES, Clips, fit_scalings, standardised
 from floorjax.sentiment.conditions import shifted, training_blocks
 from floorjax.sentiment.config import StudyConfig
@@ -71,32 +69,42 @@ def run(folder: Path, scale: float) -> Iterator[Ratio]:
     clips = FeatureFile(write_planted(planting, folder / "clips")[0]).clips("train", labelled=True)
     clips = standardised(clips, fit_scalings(clips))
     task = training_task(config, "concat", 0, clips, None)
-    epochs = timed_epochs(task, config.training.optimiser, folder / "run", lambda params: math.nan)
+    epochs = timed_epochs(task, config.training.optimiser, folder / "run")
 
     few = clips.take(np.arange(32))
     (expected,) = outputs("concat", config.network, task.params, few, [shifted(few, 0)])
     values, peers = [tensor(clips.streams[name].values.astype(np.float32)) for name in MODALITIES], {}
     for name, packed in (("packed", True), ("padded", False)):
-        model, settings = _Concat(task.params, config.network.dropout, packed), config.training.optimiser
+        model = _Concat(task.params, config.network.dropout, packed)
         theirs = model.eval()([rows[: len(few)] for rows in values], tensor(few.observed), tensor(few.lengths))
         require_agreement("sentiment outputs", expected, theirs.detach().cpu().numpy(), 0.01)
-        optimiser = torch.optim.AdamW(
-            model.train().parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
-        )
-        peers[name] = median_seconds(functools.partial(_epoch, model, optimiser, config, clips, values), EPOCHS)
-    ours, faster = statistics.median(epoch.seconds for epoch in epochs[1:]), min(peers, key=peers.__getitem__)
-    yield Ratio("sentiment_epoch", peers[faster], ours, 2, f"{task.steps_per_epoch} steps; the faster peer is {faster}")
+        del theirs  # its autograd nodes would tie a CUDA graph to the default stream
+        peers[name] = median_seconds(_epoch(model.train(), config, clips, values), EPOCHS)
+    faster = min(peers, key=peers.__getitem__)
+    remark = f"{task.steps_per_epoch} steps; the faster peer is {faster}"
+    yield Ratio("sentiment_epoch", peers[faster], warm_seconds(epochs), 2, remark)
 
 
-def _epoch(
-    model: nn.Module, optimiser: torch.optim.Optimizer, config: StudyConfig, clips: Clips, values: list[torch.Tensor]
-) -> None:
-    kept = tensor(clips.observed & ~training_blocks(np.random.default_rng(0), clips, config.training.masked_share))
-    lengths, labels = tensor(clips.lengths), tensor(clips.labels)
-    for rows in torch.randperm(len(clips), device=TORCH_DEVICE).split(config.training.batch_size):
+def _epoch(model: _Concat, config: StudyConfig, clips: Clips, values: list[torch.Tensor]) -> Callable[[], None]:
+    training, settings = config.training, config.training.optimiser
+    optimiser = torch.optim.AdamW(
+        model.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True, capturable=ON_GPU
+    )
+    kept, lengths, labels = tensor(clips.observed), tensor(clips.lengths), tensor(clips.labels)
+
+    def step(rows: torch.Tensor) -> None:
         found = model([modality.index_select(0, rows) for modality in values], kept[rows], lengths[rows])
         loss = nn.functional.cross_entropy(found[:, :-1], labels[rows].sign().long() + 1)
         optimiser.zero_grad()
         (loss + nn.functional.l1_loss(found[:, -1], labels[rows])).backward()
-        nn.utils.clip_grad_norm_(model.parameters(), config.training.optimiser.clip_norm)
+        nn.utils.clip_grad_norm_(model.parameters(), settings.clip_norm)
         optimiser.step()
+
+    run_step = step if model.packed else replayed(step, torch.arange(training.batch_size))  # packing reads lengths
+
+    def epoch() -> None:
+        kept.copy_(tensor(clips.observed & ~training_blocks(np.random.default_rng(0), clips, training.masked_share)))
+        for rows in shuffled_batches(len(clips), training.batch_size):
+            run_step(rows)
+
+    return epoch

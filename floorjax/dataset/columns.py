@@ -32,6 +32,13 @@ class Column:
     def row_bytes(self) -> int:
         return self.dtype.itemsize * int(np.prod(self.shape))
 
+    def mapped(self) -> np.ndarray:
+        return np.asarray(np.memmap(self.path, self.dtype, "r")).reshape(-1, *self.shape)
+
+    def places(self, windows: np.ndarray, rows: int) -> np.ndarray:
+        """(windows, rows) of row numbers, which run on past each window's length."""
+        return (self.first_rows[windows["view"]] + windows["start"])[..., None] + np.arange(rows)
+
 
 def view_names(data: Prepared) -> list[str]:
     return [view for entry in data.entries.values() for view in entry.views]

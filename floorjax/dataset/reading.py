@@ -24,15 +24,14 @@ def window_reader(stack: contextlib.ExitStack, column: Column, rows: int) -> Cal
 
 
 def _gather(mapped: np.ndarray, column: Column, rows: int, windows: np.ndarray) -> np.ndarray:
-    starts = column.first_rows[windows["view"]] + windows["start"]
-    batch = np.take(mapped, starts[:, None] + np.arange(rows), axis=0, mode="clip")
+    batch = np.take(mapped, column.places(windows, rows), axis=0, mode="clip")
     batch[np.arange(rows) >= windows["length"][:, None]] = 0
     return batch.reshape(len(windows), -1)
 
 
 def _read(file: int, column: Column, rows: int, windows: np.ndarray) -> np.ndarray:
     batch = np.empty((len(windows), rows * column.row_bytes), np.uint8)
-    offsets = ((column.first_rows[windows["view"]] + windows["start"]) * column.row_bytes).tolist()
+    offsets = (column.places(windows, 1)[:, 0] * column.row_bytes).tolist()
     for window, offset, size in zip(batch, offsets, (windows["length"] * column.row_bytes).tolist(), strict=True):
         if os.preadv(file, [window[:size].data], offset) != size:
             raise FloorjaxError(f"{column.path} was cut short while in use")

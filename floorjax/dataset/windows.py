@@ -1,7 +1,7 @@
 """Windows of consecutive rows. They are cut from valid spans, so none crosses a break."""
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import chex
 import numpy as np
@@ -13,6 +13,7 @@ from floorjax.store.prepared import Prepared
 
 # `length` rows are read from `start`; the first `context` of them get no loss. A length of 0 is padding.
 WINDOW = np.dtype([("view", "i4"), ("start", "i8"), ("length", "i8"), ("context", "i8")])
+_WINDOWS_AT_ONCE = 1 << 18
 
 
 class Batching(Settings):
@@ -36,22 +37,30 @@ def steps_per_epoch(spans: np.ndarray, config: Batching) -> int:
     return min(steps, config.max_epoch_steps or steps)
 
 
-def epoch_windows(spans: np.ndarray, config: Batching, seed: int, epoch: int) -> np.ndarray:
-    """(steps, batch size), shuffled. Each row is scored once, in a window whose edges move from epoch to epoch."""
-    rng = np.random.default_rng([seed, epoch])
-    counts, size = _window_counts(spans, config), config.window_rows
-    windows = np.repeat(spans, counts)
-    span_start, span_stop = windows["start"].copy(), windows["start"] + windows["length"]
-    place = np.arange(len(windows)) - np.repeat(np.cumsum(counts) - counts, counts)
-    edge = span_start + place * size - np.repeat(rng.integers(size, size=len(spans)), counts)
-    first, stop = np.clip(edge, span_start, span_stop), np.minimum(edge + size, span_stop)
-    windows["start"] = np.maximum(first - config.context_rows, span_start)
-    windows["context"], windows["length"] = first - windows["start"], stop - windows["start"]
-    chex.assert_equal(int((windows["length"] - windows["context"]).sum()), int(spans["length"].sum()))
-    batches = np.zeros((steps_per_epoch(spans, config), config.batch_size), WINDOW)
-    chosen = rng.permutation(len(windows))[: batches.size]
-    batches.ravel()[: len(chosen)] = windows[chosen]
-    return batches
+def epoch_windows(
+    spans: np.ndarray, config: Batching, seed: int, epoch: int, first_step: int = 0
+) -> Iterator[np.ndarray]:
+    """The epoch from `first_step`, shuffled, in parts of (steps, batch size).
+
+    Each row is scored once, in a window whose edges move from epoch to epoch.
+    """
+    rng, size, counts = np.random.default_rng([seed, epoch]), config.window_rows, _window_counts(spans, config)
+    origins, firsts = spans["start"] - rng.integers(size, size=len(spans)), np.cumsum(counts) - counts
+    chex.assert_equal(bool((origins + counts * size >= spans["start"] + spans["length"]).all()), True)
+    order = np.arange(counts.sum(), dtype=np.min_scalar_type(counts.sum()))
+    rng.shuffle(order)
+    steps, together = steps_per_epoch(spans, config), max(_WINDOWS_AT_ONCE // config.batch_size, 1)
+    for step in range(first_step, steps, together):
+        part = np.zeros((min(together, steps - step), config.batch_size), WINDOW)
+        chosen = order[step * config.batch_size :][: part.size]
+        span = np.searchsorted(firsts, chosen, side="right") - 1
+        span_start, span_stop = spans["start"][span], (spans["start"] + spans["length"])[span]
+        edge = origins[span] + (chosen - firsts[span]) * size
+        first, stop = np.clip(edge, span_start, span_stop), np.minimum(edge + size, span_stop)
+        windows, start = part.ravel()[: len(chosen)], np.maximum(first - config.context_rows, span_start)
+        windows["view"], windows["start"] = spans["view"][span], start
+        windows["context"], windows["length"] = first - start, stop - start
+        yield part
 
 
 def lane_windows(spans: np.ndarray, lanes: int, chunk_rows: int) -> tuple[np.ndarray, np.ndarray]:

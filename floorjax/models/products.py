@@ -30,7 +30,9 @@ def _dot(left: jax.Array, right: jax.Array) -> jax.Array:
 
 
 def _transposed(half: jax.Array) -> jax.Array:
-    """Really moved in memory. XLA takes a plain transpose for a layout, and then runs its product in float32."""
+    """Really moved in memory on a CPU, where XLA takes a plain transpose for a layout and multiplies in float32."""
+    if jax.default_backend() != "cpu":
+        return half.T
     return jax.lax.optimization_barrier(half.T.ravel()).reshape(half.shape[::-1])
 
 

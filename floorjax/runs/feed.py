@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from floorjax.base.errors import FloorjaxError
-from floorjax.dataset.columns import Column, label_column, person_column, stream_columns
-from floorjax.dataset.pipeline import read_batches
+from floorjax.dataset.columns import Column, person_column, stream_columns
 from floorjax.dataset.streams import open_stream, stream_moments
 from floorjax.models.config import Inputs
 from floorjax.models.objective import Batch
+from floorjax.runs.batches import window_batches
 from floorjax.store.prepared import Prepared
 from floorjax.transforms.masked import Masked, Scaling, scaling_from_moments
 
@@ -36,8 +36,12 @@ class Feed:
                 )
 
     @functools.cached_property
-    def columns(self) -> list[Column]:
-        return [column for stream in self.streams.values() for column in stream_columns(self.data, stream)]
+    def columns(self) -> dict[str, Masked]:
+        return {role: Masked(*stream_columns(self.data, stream)) for role, stream in self.streams.items()}
+
+    @property
+    def person_labels(self) -> list[Column]:
+        return [person_column(self.data, self.streams["tracks"])] if "tracks" in self.streams else []
 
     def scalings(self, names: Sequence[str]) -> dict[str, Scaling]:
         """From these recordings alone. A history is left as it is, so that no speech stays zero."""
@@ -49,14 +53,6 @@ class Feed:
             scalings[role] = scaling_from_moments(moments * (role != "history"))
         return scalings
 
-    def batches(self, windows: np.ndarray, rows: int, labels: bool = False, people: bool = False) -> Iterator[Batch]:
-        """One for each step of (steps, batch) windows."""
-        extra = [label_column(self.data)] if labels else []
-        extra += [person_column(self.data, self.streams["tracks"])] if people else []
-        place = np.arange(rows)
-        for step, arrays in zip(windows, read_batches([*self.columns, *extra], windows, rows), strict=True):
-            yield Batch(
-                inputs={role: Masked(*arrays[2 * index : 2 * index + 2]) for index, role in enumerate(self.streams)},
-                scored=(place >= step["context"][:, None]) & (place < step["length"][:, None]),
-                labels={name: array[name] for array in arrays[len(self.columns) :] for name in array.dtype.names or ()},
-            )
+    def batches(self, windows: np.ndarray, rows: int, people: bool = False) -> Iterator[Batch]:
+        """One for each step of (steps, batch) windows, with no labels but those of the `people` in view."""
+        return window_batches(self.columns, self.person_labels if people else [], windows, rows)

@@ -41,13 +41,13 @@ def forecast(
     """Each view as soon as it is complete. The (lanes, chunk rows) `shape` of a batch does not change the result."""
     data, views, spans = feed.data, view_names(feed.data), span_windows(feed.data, names)
     rows_of = {view: data.entries[name].rows for name in names for view in data.entries[name].views}
-    lanes, chunk_rows = shape or _batch_shape(spans, sum(column.row_bytes for column in feed.columns))
+    lanes, chunk_rows = shape or _batch_shape(spans, sum(column.row_bytes for column in jax.tree.leaves(feed.columns)))
     windows, fresh = lane_windows(spans, lanes, chunk_rows)
     waiting = collections.Counter(views[view] for view in windows["view"][windows["length"] > 0])
     yield from ((view, _empty(model.config, rows)) for view, rows in rows_of.items() if view not in waiting)
 
     weights, state, open_views = jax.device_put((model.params, model.scalings)), None, {}
-    batches = feed.batches(windows, chunk_rows, people=bool(edit) and "tracks" in feed.streams)
+    batches = feed.batches(windows, chunk_rows, people=bool(edit))
     for step, starts, batch in zip(windows, fresh, progress(batches, "predicting", len(windows)), strict=True):
         inputs = edit(batch, step, starts) if edit else batch.inputs
         state = state_for(model.config, inputs) if state is None else state

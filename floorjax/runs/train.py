@@ -1,9 +1,10 @@
 """Trains one floor model, selects its epoch and fits its thresholds."""
 
 import contextlib
+import dataclasses
 import functools
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,16 +15,18 @@ from floorjax.base.errors import FloorjaxError, listed
 from floorjax.base.hashing import hash_folder
 from floorjax.base.locks import claimed
 from floorjax.base.writing import write_stored
-from floorjax.dataset.windows import epoch_windows, span_windows, steps_per_epoch
+from floorjax.dataset.columns import label_column
+from floorjax.dataset.windows import span_windows
 from floorjax.evaluation.dense import dense_metrics
 from floorjax.evaluation.event_scores import event_scores, ranking_metrics
 from floorjax.evaluation.metrics import calibrate
 from floorjax.evaluation.operating import Thresholds
 from floorjax.evaluation.truth import Truth
-from floorjax.models.objective import Batch, Constants, FloorLoss, Params, count_params, initial_params
+from floorjax.models.objective import Constants, Params, count_params, initial_params
 from floorjax.protocol.events import FAMILIES
 from floorjax.protocol.settings import PROTOCOL_IDS, Timing
 from floorjax.runs import run as files
+from floorjax.runs.batches import floor_task
 from floorjax.runs.config import RunConfig
 from floorjax.runs.feed import Feed
 from floorjax.runs.predict import Trained, forecast
@@ -33,9 +36,8 @@ from floorjax.store.predictions import Forecast, write_forecasts
 from floorjax.store.prepared import Prepared
 from floorjax.training.checkpoints import save_tree
 from floorjax.training.devices import announce_devices, versions
-from floorjax.training.hosts import from_leader, is_leader, own_share
-from floorjax.training.loop import SCORE, Task, fit
-from floorjax.transforms.missing import with_random_blocks
+from floorjax.training.hosts import from_leader, is_leader
+from floorjax.training.loop import SCORE, fit
 
 
 class Fold(NamedTuple):
@@ -87,7 +89,7 @@ def train_run(config: RunConfig, data: Prepared, out: Path, fold: Fold | None = 
 
 
 def _train(config: RunConfig, feed: Feed, fold: Fold, start: Run | None, out: Path, verbose: bool) -> None:
-    data, batching, spans = feed.data, config.batching, span_windows(feed.data, fold.train)
+    data, spans = feed.data, span_windows(feed.data, fold.train)
     if not len(spans):
         raise FloorjaxError(f"{data.folder}: the training recordings have no valid row")
     params, constants = _starting_point(config, feed, fold, start)
@@ -95,23 +97,13 @@ def _train(config: RunConfig, feed: Feed, fold: Fold, start: Run | None, out: Pa
     def trained(learnt: Params) -> Trained:
         return Trained(config.model, constants.frozen | learnt, constants.scalings)
 
-    def batches(epoch: int, first_step: int) -> Iterator[Batch]:
-        windows = own_share(epoch_windows(spans, batching, config.seed, epoch)[first_step:])
-        rows = batching.context_rows + batching.window_rows
-        read = feed.batches(windows, rows, labels=True, people="tracks" in feed.streams)
-        for step, batch in enumerate(read, first_step):
-            rng = np.random.default_rng([config.seed, epoch, step, jax.process_index()])
-            yield batch._replace(inputs=with_random_blocks(batch.inputs, constants.scalings, config.masking, rng))
-
     def validate(learnt: Params) -> dict[str, float]:
-        if config.selection != "dev" or not fold.dev:
-            return {}
         forecasts = dict(forecast(trained(learnt), feed, fold.dev))
         return _dev_metrics(config, _truth(data, tuple(fold.dev), "pre"), forecasts)
 
-    loss = FloorLoss(config.model)
-    weights = config.loss.model_dump(include=loss.terms)
-    task = Task(loss, weights, params, constants, batches, steps_per_epoch(spans, batching), validate)
+    task = floor_task(config, params, constants, feed.columns, [label_column(data), *feed.person_labels], spans)
+    if config.selection == "dev" and fold.dev:
+        task = dataclasses.replace(task, validate=validate)
     fitted = fit(task, config.optimiser, config.seed, out, config.checkpoint_seconds, verbose)
     if not is_leader():
         return

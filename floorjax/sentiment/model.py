@@ -17,6 +17,7 @@ from floorjax.sentiment.conditions import Condition, corruptions, training_block
 from floorjax.sentiment.config import Fusion, Network, StudyConfig
 from floorjax.sentiment.metrics import clip_metrics
 from floorjax.sentiment.network import Judge, Params, initial_params, project, reordered
+from floorjax.training import resident
 from floorjax.training.loop import SCORE, Fitted, Task, fit
 from floorjax.transforms.masked import Array, Masked
 
@@ -58,24 +59,28 @@ def train(config: StudyConfig, fusion: Fusion, seed: int, clips: Clips, folder: 
 def training_task(config: StudyConfig, fusion: Fusion, seed: int, clips: Clips, valid: Clips | None) -> Task:
     training, size = config.training, config.training.clips_a_step(len(clips))
     stress = list(corruptions(valid, config.stress).values()) if valid else []
+    values = {name: stream.values for name, stream in clips.streams.items()}
+    tables = values if sum(array.nbytes for array in values.values()) <= resident.room() else {}
 
     def batches(epoch: int, first_step: int) -> Iterator[Batch]:
         rng = np.random.default_rng([seed, epoch])
         kept = clips.observed & ~training_blocks(rng, clips, training.masked_share)
         for rows, real in list(_in_batches(rng.permutation(len(clips)), size))[first_step:]:
-            chosen = clips.take(rows)
-            streams = {name: Masked(chosen.streams[name].values, kept[rows, :, i]) for i, name in enumerate(MODALITIES)}
-            yield Batch(streams, chosen.lengths, chosen.labels, polarity(chosen.labels), real)
+            streams = {
+                name: Masked(resident.Lookup(name, rows) if tables else values[name][rows], kept[rows, :, index])
+                for index, name in enumerate(MODALITIES)
+            }
+            yield Batch(streams, clips.lengths[rows], clips.labels[rows], polarity(clips.labels[rows]), real)
 
     def validate(params: Params) -> dict[str, float]:
-        if valid is None:
-            return {}
+        assert valid is not None
         by_condition = outputs(fusion, config.network, params, valid, stress)
         return {SCORE: float(np.mean([clip_metrics(found, valid.labels)["macro_f1"] for found in by_condition]))}
 
     params = jax.device_get(initial_params(fusion, config.network, tuple(clips.widths.values()), np.uint32(seed)))
     weights = {"polarity": 1.0, "intensity": training.intensity_weight}
-    return Task(JointLoss(fusion, config.network), weights, params, None, batches, -(-len(clips) // size), validate)
+    loss, steps = JointLoss(fusion, config.network), -(-len(clips) // size)
+    return Task(loss, weights, params, None, batches, steps, validate if valid else None, tables)
 
 
 def outputs(

@@ -19,7 +19,7 @@ from floorjax.training.curves import write_curves
 from floorjax.training.devices import announce_devices
 from floorjax.training.hosts import from_leader, is_leader
 from floorjax.training.optimiser import Optimiser, schedule_of
-from floorjax.training.step import Fixed, Loss, TrainState, Tree, first_state, parallel_steps, shard
+from floorjax.training.step import AXIS, Fixed, Loss, TrainState, Tree, first_state, parallel_steps, shard
 
 SCORE = "score"
 _CALLS_BETWEEN_CHECKS = 16  # the host waits for the devices only this often
@@ -37,7 +37,8 @@ class Task:
     batches: Callable[[int, int], Iterable[Tree]]
     steps_per_epoch: int
     # Named metrics. The epoch with the highest SCORE is selected; with no defined score, the last.
-    validate: Callable[[Tree], Mapping[str, float]] = lambda params: {}
+    validate: Callable[[Tree], Mapping[str, float]] | None = None
+    tables: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)  # what a batch's Lookups read
 
 
 class Fitted(NamedTuple):
@@ -80,16 +81,22 @@ def fit(
     fresh = first_state(config, task.params)
     start, best, log = _resume(checkpoints, fresh) if is_leader() else (fresh, fresh.params, _Log())
     start, weights = from_leader(start), {name: np.float32(weight) for name, weight in task.weights.items()}
-    fixed = Fixed(task.constants, weights, np.uint32(seed), schedule_of(config, per_epoch))
-    state, fixed = _replicate((start, fixed), devices)
+    fixed = Fixed(task.constants, task.tables, weights, np.uint32(seed), schedule_of(config, per_epoch))
+    state, fixed = _replicate((start, fixed))
     step, saved_at = int(start.step), time.monotonic()
+
+    def checked_params() -> Tree:
+        params = _one_replica(state.params)
+        if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(params)):
+            raise _diverged("a parameter", step, checkpoints)
+        return params
 
     def save_after(seconds: float) -> None:
         nonlocal saved_at
         if is_leader() and time.monotonic() - saved_at >= seconds:
-            saved = {"state": _one_replica(state), "best": best, "log": json.dumps(dataclasses.asdict(log))}
-            _check_parameters(saved["state"].params, step, checkpoints)
-            save_step(checkpoints, step, saved)
+            now = _one_replica(state._replace(params=None))._replace(params=checked_params())
+            kept = best if task.validate else now.params
+            save_step(checkpoints, step, {"state": now, "best": kept, "log": json.dumps(dataclasses.asdict(log))})
             saved_at = time.monotonic()
 
     for epoch in range(step // per_epoch, min(config.stop_after or config.epochs, config.epochs)):
@@ -97,7 +104,7 @@ def fit(
         batches = progress(task.batches(epoch, per_epoch - left), f"epoch {epoch + 1}/{config.epochs}", left)
         unchecked = []
         for stack, count in _stacks(itertools.islice(batches, left), devices):
-            state, terms = parallel_steps(task.loss, config, state, fixed, stack, np.full(devices, count, np.int32))
+            state, terms = parallel_steps(task.loss, config, state, fixed, stack, np.int32(count))
             unchecked.append((terms, count))
             left -= count
             if not left or len(unchecked) == _CALLS_BETWEEN_CHECKS:
@@ -110,9 +117,8 @@ def fit(
             raise ValueError(f"epoch {epoch + 1} has fewer than {per_epoch} batches")
         if not is_leader():
             continue
-        params = _one_replica(state.params)
-        _check_parameters(params, step, checkpoints)
-        if log.close_epoch(step, task.validate(params)):
+        params = checked_params() if task.validate else None
+        if log.close_epoch(step, task.validate(params) if task.validate else {}):
             best = params
         save_after(checkpoint_seconds)
         write_curves(folder, log.history)
@@ -120,7 +126,7 @@ def fit(
             note("  ".join(f"{name} {x:.6g}" for name, x in log.history[-1].items() if x is not None))
     if is_leader():
         write_curves(folder, log.history)
-    return Fitted(best, log.best_epoch, log.history)
+    return Fitted(best if task.validate else checked_params(), log.best_epoch, log.history)
 
 
 def _stacks(batches: Iterable[Tree], devices: int) -> Iterator[tuple[Tree, int]]:
@@ -148,16 +154,14 @@ def _resume(checkpoints: Path, fresh: TrainState) -> tuple[TrainState, Tree, _Lo
 
 def _account(terms: Mapping[str, np.ndarray], count: int, log: _Log, step: int, checkpoints: Path) -> None:
     """`terms` holds the (sum, count) of each of the `count` steps after `step`."""
-    for offset in range(count):
-        if broken := [name for name, term in terms.items() if not math.isfinite(term[offset, 0])]:
-            raise _diverged(f"the {listed(broken)} loss", step + offset + 1, checkpoints)
-        for name, term in terms.items():
-            log.sums[name] = (term[offset].astype(float) + log.sums.get(name, 0)).tolist()
-
-
-def _check_parameters(params: Tree, step: int, checkpoints: Path) -> None:
-    if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(params)):
-        raise _diverged("a parameter", step, checkpoints)
+    finite = np.isfinite([term[:count, 0] for term in terms.values()])
+    if not finite.all():
+        offset = int(finite.all(axis=0).argmin())
+        broken = itertools.compress(terms, ~finite[:, offset])
+        raise _diverged(f"the {listed(list(broken))} loss", step + offset + 1, checkpoints)
+    for name, term in terms.items():
+        # Added in order, so the sum does not depend on where a run was resumed.
+        log.sums[name] = np.vstack([log.sums.get(name, [0.0, 0.0]), term[:count]]).cumsum(axis=0)[-1].tolist()
 
 
 def _diverged(what: str, step: int, checkpoints: Path) -> FloorjaxError:
@@ -166,12 +170,11 @@ def _diverged(what: str, step: int, checkpoints: Path) -> FloorjaxError:
     return FloorjaxError(f"{what} is not finite at step {step}; {outcome}. Try a lower learning_rate in a new folder")
 
 
-def _replicate(tree: Tree, devices: int) -> Tree:
-    mesh = jax.sharding.Mesh(np.array(jax.local_devices()), ("devices",))
-    stacked = jax.tree.map(lambda leaf: np.broadcast_to(leaf, (devices, *np.shape(leaf))), tree)
-    return jax.device_put(stacked, jax.NamedSharding(mesh, jax.P("devices")), may_alias=False)
+def _replicate(tree: Tree) -> Tree:
+    mesh = jax.sharding.Mesh(np.array(jax.local_devices()), (AXIS,))
+    return jax.device_put(tree, jax.NamedSharding(mesh, jax.P()), may_alias=False)
 
 
 def _one_replica(tree: Tree) -> Tree:
     """Copies, because the step donates its buffers."""
-    return jax.tree.map(lambda leaf: np.array(np.asarray(leaf.addressable_shards[0].data)[0]), tree)
+    return jax.tree.map(np.array, jax.device_get(tree))

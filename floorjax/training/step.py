@@ -10,6 +10,7 @@ import numpy as np
 import optax
 
 from floorjax.training.optimiser import Optimiser, Schedule, direction, learning_rate, without_schedule
+from floorjax.training.resident import looked_up
 
 Tree = Any
 # (params, constants, batch, random key) to each term's (sum, count). It must be hashable: equal losses share one
@@ -37,6 +38,7 @@ class Fixed(NamedTuple):
     """What stays the same over a run, but may differ between runs that share a compiled step."""
 
     constants: Tree
+    tables: Mapping[str, Any]
     weights: Mapping[str, Any]  # one for each of the loss's terms
     seed: Any
     schedule: Schedule
@@ -58,6 +60,7 @@ def train_step(loss: Loss, config: Optimiser, state: TrainState, fixed: Fixed, b
     Also returns each term's (sum, count).
     """
     key = jax.random.fold_in(jax.random.fold_in(jax.random.key(fixed.seed), state.step), jax.lax.axis_index(AXIS))
+    batch = looked_up(batch, fixed.tables)
 
     def this_devices_share(params: Tree) -> tuple[jax.Array, Mapping[str, jax.Array]]:
         terms = {name: jnp.stack(term) for name, term in loss(params, fixed.constants, batch, key).items()}
@@ -91,11 +94,12 @@ def train_steps(
 
 
 def parallel_steps(loss: Loss, config: Optimiser, *arguments: Tree) -> tuple[TrainState, Tree]:
-    """`train_steps` on every device. Each loss and shape is compiled once in a process."""
+    """`train_steps` on every device; only the batches have a device axis. Each loss and shape is compiled once."""
     leaves, structure = jax.tree.flatten(arguments)
     key = loss, without_schedule(config), structure, tuple((leaf.shape, leaf.dtype) for leaf in leaves)
     if key not in _compiled:
-        mapped = jax.pmap(functools.partial(train_steps, loss, config), AXIS, donate_argnums=0)
+        steps = functools.partial(train_steps, loss, config)
+        mapped = jax.pmap(steps, AXIS, in_axes=(None, None, 0, None), out_axes=None, donate_argnums=0)
         # pmap takes options only when compiled ahead of time, which JAX cannot do across processes.
         _compiled[key] = mapped if jax.process_count() > 1 else mapped.lower(*arguments).compile(_COMPILER_OPTIONS)
     return _compiled[key](*arguments)

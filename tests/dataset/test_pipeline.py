@@ -30,7 +30,7 @@ def data(simulated, tmp_path):
 @pytest.mark.parametrize(("window", "context"), [(1, 0), (7, 3), (100, 20)])
 def test_an_epoch_scores_each_training_row_once_and_crosses_no_break(data, window, context):
     names, batching = list(data.entries), Batching(batch_size=50, window_rows=window, context_rows=context)
-    windows = epoch_windows(span_windows(data, data.names("train")), batching, 0, 1)
+    (windows,) = epoch_windows(span_windows(data, data.names("train")), batching, 0, 1)
     scored = []
     for batch in Feed(data, Inputs(state="place")).batches(windows, window + context):
         values, mask = batch.inputs["state"]
@@ -42,7 +42,7 @@ def test_an_epoch_scores_each_training_row_once_and_crosses_no_break(data, windo
 
 
 def test_a_finished_epoch_is_let_go(simulated):
-    windows = epoch_windows(span_windows(simulated, simulated.names("dev")), Batching(), 0, 0)
+    (windows,) = epoch_windows(span_windows(simulated, simulated.names("dev")), Batching(), 0, 0)
     assert list(Feed(simulated, Inputs()).batches(windows, 80))
     alive = weakref.ref(windows)
     del windows
