@@ -140,6 +140,7 @@ def _report(results: Results, out: Path) -> None:
     if not analysis.dense_only:
         printed = [headline_table(comparison.metrics(shown)), *printed]
         rest = usual_parts(comparison, shown, results.pairs, analysis.details)
-        rest.append(headline_table(results.each_run(), "each_run", "Each run"))
+        if len(config.seeds) > 1:
+            rest.append(headline_table(results.each_run(), "each_run", "Each run"))
     write_report(out, f"{config.analysis} study on {standing.scope}", standing.labels(), [*analysis.leading, *rest])
     write_text(out / HEADLINES, "\n\n".join([as_text(printed), "\n".join(standing.labels())]))
