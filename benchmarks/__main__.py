@@ -34,7 +34,6 @@ def main() -> None:
     from floorjax.corpora import ami
     from floorjax.report.document import as_text
     from floorjax.report.summary import jsonable
-    from floorjax.training.devices import versions
 
     def source() -> Path:
         return TESTS_COPY if TESTS_COPY.exists() else cached_download(ami.URL, ami.SHA256)
@@ -56,7 +55,7 @@ def main() -> None:
             ratios += benchmarks[name](Path(folder), PERCENT.value / 100)
     machine = {"device": jax.devices()[0].device_kind, "cores": os.cpu_count(), "system": platform.platform()}
     details = {"details": [ratio._asdict() for ratio in ratios], "percent": PERCENT.value, "machine": machine}
-    details |= {"versions": {**versions(), "torch": torch.__version__}}
+    details |= {"versions": {"jax": jax.__version__, "torch": torch.__version__}}
     write_json(OUT.value, jsonable({ratio.name: ratio.value for ratio in ratios} | details))
     rows = [
         [

@@ -54,7 +54,7 @@ def main() -> None:
         return print(sources.header_of(run).model_dump_json())
     if not FEATURES.value:
         check_deployable(run)
-    forecaster = Forecaster.of_run(run, f"recall_{float(RECALL.value) * 100:.0f}", TIMING.value, PEOPLE.value)
+    forecaster = Forecaster.of_run(run, float(RECALL.value), TIMING.value, PEOPLE.value)
     if unset := [family for family, threshold in forecaster.thresholds.items() if threshold is None]:
         note(f"{run.folder}: has no threshold for {listed(unset)}, for want of such events in a dev split")
     if FEATURES.value:

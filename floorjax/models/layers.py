@@ -9,11 +9,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from floorjax.models.products import batched_product
+from floorjax.models.products import batched_product, product
+from floorjax.models.recurrence import gru_states
 
 # Uniform draws compile much faster than Flax's default truncated normal.
 INIT = nn.initializers.lecun_uniform()
-Dense = functools.partial(nn.Dense, kernel_init=INIT)
+Dense = functools.partial(nn.Dense, kernel_init=INIT, dot_general=product)
 
 
 class GRU(nn.Module):
@@ -31,21 +32,14 @@ class GRU(nn.Module):
         kernel = self.param("kernel", INIT, (self.width, 3 * self.width))
         bias = self.param("bias", nn.initializers.zeros, (self.width,))
 
-        def step(hidden: jax.Array, projected: list[jax.Array]) -> tuple[jax.Array, jax.Array]:
-            reset_in, keep_in, new_in = projected
-            reset_hidden, keep_hidden, new_hidden = jnp.split(hidden @ kernel, 3, axis=-1)
-            candidate = jnp.tanh(new_in + nn.sigmoid(reset_in + reset_hidden) * (new_hidden + bias))
-            hidden = candidate + nn.sigmoid(keep_in + keep_hidden) * (hidden - candidate)
-            return hidden, hidden
-
         def gate_bias(key: jax.Array, shape: tuple[int], dtype: jnp.dtype) -> jax.Array:
             keep = np.linspace(-1, np.log(self.memory_rows), self.width) if self.memory_rows else np.zeros(self.width)
             return jnp.pad(jnp.asarray(keep, dtype), self.width)
 
         # Split outside the loop: XLA does not vectorise a slice of a slice.
         projected = jnp.split(self.projection(3 * self.width, bias_init=gate_bias, name="inputs")(by_time), 3, axis=-1)
-        last, outputs = jax.lax.scan(step, state.reshape(-1, self.width), projected)
-        return jnp.moveaxis(outputs.reshape(-1, *state.shape), 0, 1), last.reshape(state.shape)
+        states = gru_states(kernel, bias, state.reshape(-1, self.width), projected).reshape(-1, *state.shape)
+        return jnp.moveaxis(states, 0, 1), states[-1]
 
 
 def attend(queries: jax.Array, keys: jax.Array, values: jax.Array, mask: jax.Array | None = None) -> jax.Array:

@@ -8,6 +8,13 @@ import jax.numpy as jnp
 _TINY_PRODUCT = 2048
 
 
+def product(inputs: jax.Array, kernel: jax.Array, *_: Any, **__: Any) -> jax.Array:
+    """inputs @ kernel. A lone row is multiplied from the other side, because streaming stores kernels transposed."""
+    if inputs.size > len(kernel):
+        return inputs @ kernel
+    return (kernel.T @ inputs.ravel()).reshape(*inputs.shape[:-1], -1)
+
+
 def batched_product(left: jax.Array, right: jax.Array) -> jax.Array:
     """left @ right. A batch of tiny products would run as a call each, but this sum fuses into one loop."""
     if left.shape[-2] * left.shape[-1] * right.shape[-1] > _TINY_PRODUCT:
@@ -30,7 +37,7 @@ def _dot(left: jax.Array, right: jax.Array) -> jax.Array:
 
 
 def _transposed(half: jax.Array) -> jax.Array:
-    """Really moved in memory on a CPU, where XLA takes a plain transpose for a layout and multiplies in float32."""
+    """Really moved in memory on a CPU, where XLA would multiply a transposed left operand in float32."""
     if jax.default_backend() != "cpu":
         return half.T
     return jax.lax.optimization_barrier(half.T.ravel()).reshape(half.shape[::-1])
@@ -43,7 +50,7 @@ def _forward(rows: jax.Array, kernel: jax.Array) -> tuple[jax.Array, tuple[jax.A
 
 def _backward(rounded: tuple[jax.Array, jax.Array], gradient: jax.Array) -> tuple[jax.Array, jax.Array]:
     (rows, kernel), gradient = rounded, gradient.astype(jnp.bfloat16)
-    by_rows = _dot(gradient, _transposed(kernel))
+    by_rows = _dot(gradient, kernel.T)
     if kernel.size < rows.size:  # then the result is cheaper to transpose than the rows
         return by_rows, jax.lax.optimization_barrier(_dot(_transposed(gradient), rows)).T
     return by_rows, _dot(_transposed(rows), gradient)

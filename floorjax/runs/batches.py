@@ -25,7 +25,7 @@ def window_batches(
     columns, structure = jax.tree.flatten((sent, labels))
     place = np.arange(rows)
     for step, arrays in zip(windows, read_batches(columns, windows, rows), strict=True):
-        streams, records = structure.unflatten(arrays)
+        streams, records = jax.tree.unflatten(structure, arrays)
         for role in tables:
             places = inputs[role].values.places(step, rows).astype(np.int32)
             streams[role] = Masked(resident.Lookup(role, places), streams[role].mask)

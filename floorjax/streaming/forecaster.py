@@ -11,12 +11,12 @@ import numpy as np
 
 from floorjax.base.errors import FloorjaxError, listed
 from floorjax.dataset.streams import value_dtype
-from floorjax.evaluation.operating import HEADLINE
+from floorjax.evaluation.operating import RECALLS
 from floorjax.features.stream import StreamSpec
 from floorjax.models import floor
 from floorjax.models.objective import predict, state_for
 from floorjax.protocol.events import FAMILIES
-from floorjax.protocol.settings import Timing
+from floorjax.protocol.settings import PROTOCOL_IDS, Timing
 from floorjax.runs.predict import Trained
 from floorjax.runs.run import Run
 from floorjax.store.lock import verify_lock
@@ -62,10 +62,12 @@ class Forecaster:
         self.specs, self.labels, self.people = specs, labels, people
         self.thresholds = {family: thresholds.get(family) for family in FAMILIES}
         self._config, self._names = model.config, {spec.name for spec in specs.values()}
-        self._weights = jax.device_put((model.params, model.scalings))
+        # One row times a matrix is bound by memory, which is read quickest with each output's weights together.
+        self._weights = jax.device_put((jax.tree.map(np.transpose, model.params), model.scalings))
 
         def advance(weights: Any, inputs: Mapping[str, Masked], memory: floor.State) -> tuple[jax.Array, floor.State]:
-            prediction, memory = predict(model.config, *weights, inputs, memory, _SAME_SPAN)
+            params = jax.tree.map(jnp.transpose, weights[0])
+            prediction, memory = predict(model.config, params, weights[1], inputs, memory, _SAME_SPAN)
             # One array comes back from the device quicker than three.
             return jnp.concatenate([part.ravel() for part in jax.tree.leaves(prediction)], dtype=jnp.float32), memory
 
@@ -78,13 +80,15 @@ class Forecaster:
         )
 
     @classmethod
-    def of_run(
-        cls, run: Run | Path | str, recall: str = HEADLINE, timing: Timing = "pre", people: int = PEOPLE
-    ) -> Self:
+    def of_run(cls, run: Run | Path | str, recall: float = 0.8, timing: Timing = "pre", people: int = PEOPLE) -> Self:
         """A folder must hold a frozen run. `recall` and `timing` choose among its saved thresholds."""
+        keys = {float(value): key for key, value in RECALLS.items()}
+        if recall not in keys or timing not in PROTOCOL_IDS:
+            choices = f"recall {listed(map(str, keys))} and timing {listed(PROTOCOL_IDS)}"
+            raise FloorjaxError(f"thresholds are saved for {choices}, not for {recall!r} and {timing!r}")
         run = run if isinstance(run, Run) else frozen_run(run)
         saved = run.result.thresholds.get(timing, {})
-        thresholds = {family: by_recall[recall].value for family, by_recall in saved.items()}
+        thresholds = {family: by_recall[keys[recall]].value for family, by_recall in saved.items()}
         labels = ["oracle"] * bool(run.privileged) + ["simulated"] * (run.job.corpus == "simulated")
         return cls(run.model, run.job.streams, thresholds, people, labels)
 

@@ -52,6 +52,7 @@ def test_a_users_file_is_replaced_only_on_request(tmp_path):
 
 def test_formulas_stay_text_in_csv():
     assert csv_text(["a", "b"], [["=1+1", -1.5]]) == "a,b\n'=1+1,-1.5\n"
+    assert csv_text(["id"], [["-3g-5$_$13"], ["-A1"], ["-1$_$+2"]]) == "id\n-3g-5$_$13\n'-A1\n'-1$_$+2\n"
 
 
 def test_a_folder_belongs_to_one_job_and_one_writer(tmp_path):

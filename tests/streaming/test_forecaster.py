@@ -117,6 +117,12 @@ def test_bad_rows_are_refused(change, cause):
         forecaster.step(forecaster.start(), {"state": None, "audio": None, "tracks": None} | change)
 
 
+@pytest.mark.parametrize("choice", [{"recall": 0.75}, {"timing": "before"}])
+def test_a_threshold_that_is_never_saved_is_refused(choice):
+    with pytest.raises(FloorjaxError, match=r"recall 0\.7, 0\.8, 0\.9 and timing pre, post"):
+        Forecaster.of_run("RUN", **choice)
+
+
 @given(st.lists(st.lists(st.sampled_from("abcdefg"), max_size=3, unique=True), max_size=20))
 def test_the_people_seen_last_keep_slots_of_their_own(rows):
     seating, last_seen = {}, {}
