@@ -81,7 +81,7 @@ def full_width(folder: Path, scale: float) -> Iterator[Ratio]:
         peers.MiniRoad(params, config.model.dropout).eval(),
         rng.standard_normal((2048, FULL_WIDTH), np.float32),
     )
-    yield _stream_step(Trained(config.model, params, {"state": _UNSCALED}), peer, rows[: max(20, int(300 * scale))])
+    yield _stream_step(Trained(config.model, params, {"state": _UNSCALED}), peer, rows[: max(20, int(150 * scale))])
 
     view = _View(rows, rng.integers(4, size=(len(rows), 10), dtype="i1"))
     arrays = on_disk(folder, values=rows.astype(np.float16), mask=np.ones(len(rows), bool), states=view.states)
@@ -114,7 +114,12 @@ def _stream_step(model: Trained, peer: peers.MiniRoad, rows: np.ndarray) -> Rati
         return forecast[0, 0]
 
     require_agreement("the streamed forecast", ours(), theirs(), 1e-3)
-    return Ratio("stream_step", *(median_seconds(side, 3) / len(rows) for side in (theirs, ours)), 2)
+    weights = [parameter.detach() for parameter in peer.parameters()]
+    sides = theirs, ours, lambda: [weight.sum() for _ in rows for weight in weights]
+    peer_seconds, our_seconds, reading = np.median([[seconds(side) for side in sides] for _ in range(5)], 0) / len(rows)
+    return Ratio(
+        "stream_step", peer_seconds, our_seconds, 2, f"merely summing the weights takes {1000 * reading:.2f} ms"
+    )
 
 
 def _views(ami: Path, split: str, count: int) -> list[_View]:

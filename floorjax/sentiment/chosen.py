@@ -102,5 +102,5 @@ class Chosen:
         if clips.widths != (widths := self.manifest.widths):
             raise FloorjaxError(f"{source}: has the widths {clips.widths}, but {self.folder} learnt from {widths}")
         saved = self.restore()
-        clips = standardised(clips, saved["scalings"])
+        clips = standardised(clips, saved["scalings"], self.job.config.network.bfloat16)
         return outputs(self.manifest.model, self.job.config.network, saved["params"], clips, conditions)

@@ -1,6 +1,7 @@
 """Clips of text, audio and vision on one axis of positions."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping, Sequence
 
 import jax
@@ -87,20 +88,20 @@ def fit_scalings(clips: Clips) -> dict[str, Scaling]:
     return {name: robust_scaling(values[mask]) for name, (values, mask) in clips.streams.items()}
 
 
-def standardised(clips: Clips, scalings: Mapping[str, Scaling]) -> Clips:
+def standardised(clips: Clips, scalings: Mapping[str, Scaling], bfloat16: bool = True) -> Clips:
     """What the models read. It is computed once for all epochs, and bfloat16 halves what each step must move."""
     streams = {}
     for name, (values, mask) in clips.streams.items():
-        scaled = np.empty(values.shape, jnp.bfloat16)
+        scaled = np.empty(values.shape, jnp.bfloat16 if bfloat16 else np.float32)
         for first in range(0, len(clips), _CLIPS_AT_ONCE):
             chunk = slice(first, first + _CLIPS_AT_ONCE)
-            scaled[chunk] = _standardise(values[chunk], mask[chunk], scalings[name])
+            scaled[chunk] = _standardise(values[chunk], mask[chunk], scalings[name], scaled.dtype)
         streams[name] = Masked(scaled, mask)
     return clips.with_streams(streams)
 
 
-@jax.jit
-def _standardise(values: jax.Array, mask: jax.Array, scaling: Scaling) -> jax.Array:
+@functools.partial(jax.jit, static_argnums=3)
+def _standardise(values: jax.Array, mask: jax.Array, scaling: Scaling, dtype: np.dtype) -> jax.Array:
     """Acoustic features have outliers thousands of spreads out, so the tails are made logarithmic."""
     scaled = normalise(Masked(values, mask[..., None] & jnp.isfinite(values)), scaling).values
-    return (_LINEAR_WITHIN * jnp.arcsinh(scaled.clip(-1e6, 1e6) / _LINEAR_WITHIN)).astype(jnp.bfloat16)
+    return (_LINEAR_WITHIN * jnp.arcsinh(scaled.clip(-1e6, 1e6) / _LINEAR_WITHIN)).astype(dtype)

@@ -15,6 +15,7 @@ class Network(Settings):
     embed_width: int = Field(32, ge=2, le=1024)  # of each modality
     width: int = Field(32, ge=1, le=1024)  # of each direction of the BiGRU
     dropout: float = Field(0.1, ge=0, lt=1)
+    bfloat16: bool = True  # inputs are held, and projected, in bfloat16
 
 
 class Training(Settings):

@@ -33,7 +33,7 @@ def refit(study: Chosen, aligned: Path, out: Path) -> Chosen:
         if not (out / MANIFEST).exists():
             clips = joined([file.clips(split, labelled=True) for split in DEVELOPMENT if split in file.splits])
             scalings = fit_scalings(clips)
-            clips = standardised(clips, scalings)
+            clips = standardised(clips, scalings, study.job.config.network.bfloat16)
             config = study.job.config.changed({"stop_after": picked.epoch})
             fitted = train(config, picked.model, picked.seed, clips, out, valid=None)
             save_model(out, fitted.params, scalings)

@@ -35,7 +35,8 @@ def project(params: Params, streams: Mapping[str, Masked]) -> dict[str, Masked]:
     projected = {}
     for name, stream in streams.items():
         kernel = params["projections"][name] * projection_scale(stream.values.shape[-1])
-        projected[name] = Masked(half_product(zero_masked(stream), kernel), stream.mask)
+        times = half_product if stream.values.dtype == jnp.bfloat16 else jnp.matmul
+        projected[name] = Masked(times(zero_masked(stream), kernel), stream.mask)
     return projected
 
 

@@ -89,7 +89,8 @@ def _read(config: StudyConfig, aligned: Path, unaligned: Path | None) -> tuple[J
         learning, valid = _train_and_valid(source, aligned)
         scalings = fit_scalings(learning)
         conditions = all_conditions(valid, config.stress)
-        inputs[name] = _Inputs(standardised(learning, scalings), standardised(valid, scalings), scalings, conditions)
+        learning, valid = (standardised(clips, scalings, config.network.bfloat16) for clips in (learning, valid))
+        inputs[name] = _Inputs(learning, valid, scalings, conditions)
     return Job(kind="sentiment study", config=config, **digests), inputs, found
 
 

@@ -41,6 +41,14 @@ def test_an_epoch_scores_each_training_row_once_and_crosses_no_break(data, windo
     assert sorted(scored) == [(index, row) for index, e in entries for span in e.row_spans for row in range(*span)]
 
 
+def test_an_epoch_is_the_same_in_small_parts_and_from_any_step(simulated, monkeypatch):
+    spans, batching = span_windows(simulated, simulated.names("train")), Batching(batch_size=7, window_rows=5)
+    (whole,) = epoch_windows(spans, batching, 0, 0)
+    monkeypatch.setattr("floorjax.dataset.windows._WINDOWS_AT_ONCE", 30)
+    parts = list(epoch_windows(spans, batching, 0, 0, first_step=3))
+    assert len(parts[0]) == 4 and np.array_equal(np.concatenate(parts), whole[3:])
+
+
 def test_a_finished_epoch_is_let_go(simulated):
     (windows,) = epoch_windows(span_windows(simulated, simulated.names("dev")), Batching(), 0, 0)
     assert list(Feed(simulated, Inputs()).batches(windows, 80))

@@ -1,6 +1,7 @@
 """Real processes: two devices in one, and two on loopback, of which one is started by flags and one as Slurm would."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -9,10 +10,11 @@ import jax
 import numpy as np
 
 from floorjax.runs.run import Run
+from floorjax.training.checkpoints import saved_steps
 from tests.helpers import floorjax
 
 # Batches of 7 split unevenly, the last one is short, and windows have masked context and padding.
-FLAGS = {"config": "simulated", "epochs": 1, "batch_size": 7, "learning_rate": 1e-3}
+FLAGS = {"config": "simulated", "epochs": 2, "batch_size": 7, "learning_rate": 1e-3, "checkpoint_seconds": 0}
 
 
 def start(devices=1, variables=(), **flags):
@@ -22,7 +24,7 @@ def start(devices=1, variables=(), **flags):
     return subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True)
 
 
-def test_more_devices_and_more_processes_give_the_same_parameters(simulated, tmp_path):
+def test_more_devices_and_more_processes_give_the_same_parameters(simulated, tmp_path, capsys):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         hosts = {"coordinator": f"127.0.0.1:{probe.getsockname()[1]}", "out": tmp_path / "hosts"}
@@ -39,7 +41,14 @@ def test_more_devices_and_more_processes_give_the_same_parameters(simulated, tmp
     finally:
         for child in children.values():
             child.kill()
+    resumed = shutil.copytree(tmp_path / "hosts", tmp_path / "resumed")  # on one device, from two hosts' first epoch
+    (resumed / "result.json").unlink()
+    first, last = saved_steps(resumed / "checkpoints")
+    shutil.rmtree(resumed / "checkpoints" / str(last))
+    floorjax("train", data=simulated.folder, out=resumed, **FLAGS)
+    assert f"resuming from step {first}" in capsys.readouterr().err
+
     one = Run(tmp_path / "one").model.params
-    for run in (Run(tmp_path / "devices"), Run(tmp_path / "hosts")):
-        assert len(run.result.devices) == 2
+    for run, devices in ((Run(tmp_path / "devices"), 2), (Run(tmp_path / "hosts"), 2), (Run(resumed), 1)):
+        assert len(run.result.devices) == devices
         jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=2e-5), one, run.model.params)

@@ -1,5 +1,7 @@
 import dataclasses
 import math
+import shutil
+import types
 
 import jax
 import jax.numpy as jnp
@@ -59,6 +61,14 @@ def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_
     with pytest.raises(FloorjaxError, match=r"the square loss is not finite at step 81;.*checkpoints/80, is kept"):
         fit(task(lambda epoch, batch: batch + (np.nan if epoch == 2 else 0)), CONFIG, 0, tmp_path)
     assert fit(task(), CONFIG, 0, tmp_path).epoch == 4
+
+
+def test_a_checkpoint_that_would_fill_the_disk_is_not_begun(tmp_path, monkeypatch):
+    interrupted(tmp_path)
+    with monkeypatch.context() as patched, pytest.raises(OSError, match=r"No space left.*checkpoints/160"):
+        patched.setattr(shutil, "disk_usage", lambda path: types.SimpleNamespace(total=1 << 30, free=1000))
+        fit(task(), CONFIG, 0, tmp_path)
+    assert sorted(path.name for path in (tmp_path / "checkpoints").iterdir()) == ["120", "80"]
 
 
 def test_the_schedule_is_lstrs():
