@@ -57,6 +57,19 @@ def test_the_best_epoch_is_kept_and_stopping_early_follows_the_same_curve(tmp_pa
     assert best[:2] == fit(task(), CONFIG.changed({"stop_after": 2}), 0, tmp_path / "b")[:2]
 
 
+def test_runs_of_another_seed_rate_and_length_share_one_compiled_step(tmp_path):
+    traced = []
+
+    def loss(params, *rest):
+        traced.append(len(params["w"]))
+        return noisy_square(params, *rest)
+
+    fit(task(loss=loss), CONFIG, 0, tmp_path / "a")
+    fit(task(loss=loss, weights={"square": 2}), CONFIG.changed({"learning_rate": 0.2, "epochs": 2}), 1, tmp_path / "b")
+    fit(task(loss=loss, params={"w": np.zeros(5, "f")}), CONFIG, 0, tmp_path / "c")
+    assert traced == [1, 5]
+
+
 def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_path):
     with pytest.raises(FloorjaxError, match=r"the square loss is not finite at step 81;.*checkpoints/80, is kept"):
         fit(task(lambda epoch, batch: batch + (np.nan if epoch == 2 else 0)), CONFIG, 0, tmp_path)
