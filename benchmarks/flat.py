@@ -13,6 +13,7 @@ import numpy as np
 
 from floorjax.dataset import pipeline
 from floorjax.dataset.columns import Column
+from floorjax.dataset.framework import tensorflow
 from floorjax.dataset.windows import WINDOW
 from floorjax.models.objective import Constants, Params
 from floorjax.runs.batches import floor_task
@@ -70,7 +71,9 @@ def train_flat(
     values, mask, states = (Column(Path(str(x.filename)), x.dtype, x.shape[1:], starts) for x in arrays.values())
     labels = dataclasses.replace(states, dtype=np.dtype([("states", states.dtype, states.shape)]), shape=())
     spans = np.array([(view, 0, length, 0) for view, length in enumerate(lengths)], WINDOW)
-    if not importlib.util.find_spec("tensorflow"):
+    if importlib.util.find_spec("tensorflow"):
+        tensorflow()  # imports are not timed on either side
+    else:
         pipeline.read_ahead = _read_in_a_thread
     inputs, constants = {"state": Masked(values, mask)}, Constants({"state": scaling}, {})
     return timed_epochs(floor_task(config, params, constants, inputs, [labels], spans), config.optimiser, folder, score)

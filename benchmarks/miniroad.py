@@ -42,7 +42,10 @@ class _View(NamedTuple):
 def time_to_score(folder: Path, scale: float, ami: Path) -> Iterator[Ratio]:
     train, dev = _views(ami, "train", max(1, round(34 * scale))), _views(ami, "dev", 6)
     dev_rows, dev_states = (np.stack([part[:_DEV_ROWS] for part in parts]) for parts in zip(*dev, strict=True))
-    config = miniroad.get_config("ami").changed({"inputs.audio": "", "epoch_share": 0.05, "epochs": 40})
+    # An "epoch" is the stretch between two checks. Of batches of 16, 8 and 4 windows, 4 got there first.
+    config = miniroad.get_config("ami").changed(
+        {"inputs.audio": "", "epoch_share": 0.05, "epochs": 40, "batch_size": 4}
+    )
     params = initial_params(config.model, {"state": dev_rows.shape[2:]}, 0)
     peer = peers.MiniRoad(params, config.model.dropout)
 

@@ -33,4 +33,4 @@ def get_config(corpus: str) -> RunConfig:
     if not is_oracle(corpus) and corpus != "simulated":
         return config
     narrow = {"embed_width": 64, "model.width": 32, "learning_rate": 2e-3, "batch_size": 16}
-    return config.changed(narrow | ({"epochs": 4, "epoch_share": 0.25, "batch_size": 4} if corpus == "ami" else {}))
+    return config.changed(narrow | ({"epochs": 4, "epoch_share": 0.25} if corpus == "ami" else {}))
