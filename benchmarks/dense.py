@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import statistics
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,7 @@ from floorjax.runs.config import RunConfig
 from floorjax.transforms.masked import Masked, Scaling
 
 ROWS, SHAPE, BATCH = 72_000, (4, 2048), 512
-EPOCHS = 9 if ON_GPU else 3  # the median is taken
+EPOCHS = 9 if ON_GPU else 4  # the fastest counts, on both sides
 
 
 class _Rows(torch.utils.data.Dataset):
@@ -48,19 +47,19 @@ def run(folder: Path, scale: float) -> Iterator[Ratio]:
     params = initial_params(config.model, {"state": SHAPE}, 0)
     _check(config, params, scaling, arrays)
 
-    ours = warm_seconds(train_flat(config, params, scaling, arrays, [rows], folder / "run"))
-    for name, tuned, target in (("dense_vs_eager", False, 2.5), ("dense_vs_tuned", True, 1)):
-        model = peers.dense_head(params, config.model.dropout)
-        optimiser = torch.optim.Adam(
-            model.parameters(), 7e-5, weight_decay=5e-5, fused=tuned, capturable=tuned and ON_GPU
-        )
-        loss = functools.partial(_loss, model, Scaling(*map(peers.tensor, scaling)), tuned)
-        data = _Rows(arrays)
-        epoch = (
-            _resident_epoch(loss, optimiser, data) if tuned and ON_GPU else _loaded_epoch(loss, optimiser, data, tuned)
-        )
-        theirs = statistics.median(seconds(epoch) for _ in range(EPOCHS))
-        yield Ratio(name, theirs, ours, target, f"{-(-rows // BATCH)} steps")
+    epochs, rounds = [_peer_epoch(config, params, scaling, _Rows(arrays), tuned) for tuned in (False, True)], []
+    own = train_flat(
+        config, params, scaling, arrays, [rows], folder / "run", peer=lambda: rounds.append([*map(seconds, epochs)])
+    )
+    for name, theirs, target in zip(("dense_vs_eager", "dense_vs_tuned"), np.min(rounds, 0), (2.5, 1), strict=True):
+        yield Ratio(name, theirs, warm_seconds(own), target, f"{-(-rows // BATCH)} steps")
+
+
+def _peer_epoch(config: RunConfig, params: Params, scaling: Scaling, data: _Rows, tuned: bool) -> Callable[[], object]:
+    model, graphed = peers.dense_head(params, config.model.dropout), tuned and ON_GPU
+    optimiser = torch.optim.Adam(model.parameters(), 7e-5, weight_decay=5e-5, fused=tuned, capturable=graphed)
+    loss = functools.partial(_loss, model, Scaling(*map(peers.tensor, scaling)), tuned)
+    return _resident_epoch(loss, optimiser, data) if graphed else _loaded_epoch(loss, optimiser, data, tuned)
 
 
 def _loss(model: torch.nn.Module, scaling: Scaling, tuned: bool, batch: Iterable[torch.Tensor]) -> torch.Tensor:

@@ -30,12 +30,19 @@ class Epoch(NamedTuple):
     score: float
 
 
-def timed_epochs(task: Task, config: Optimiser, folder: Path, score: Score | None = None) -> list[Epoch]:
-    """The first includes compilation. Scoring is not timed, and no checkpoint is written, as for the peers."""
-    starts, scored = [time.perf_counter()], []
+def timed_epochs(
+    task: Task, config: Optimiser, folder: Path, score: Score | None = None, peer: Callable[[], object] = lambda: None
+) -> list[Epoch]:
+    """The first includes compilation. Scoring is not timed, and no checkpoint is written, as for the peers.
+
+    The `peer` has its turn between epochs, so that both sides meet the same load on a shared machine.
+    """
+    starts, stops, scored = [time.perf_counter()], [], []
 
     def batches(epoch: int, first_step: int) -> Iterable:
         if epoch:
+            stops.append(time.perf_counter())
+            peer()
             starts.append(time.perf_counter())
         return task.batches(epoch, first_step)
 
@@ -46,15 +53,13 @@ def timed_epochs(task: Task, config: Optimiser, folder: Path, score: Score | Non
 
     timed = dataclasses.replace(task, batches=batches, validate=validate if score else None)
     fit(timed, config, 0, folder, math.inf, verbose=False)
-    took = np.diff([*starts, time.perf_counter()])
-    return [
-        Epoch(whole - x.seconds, x.score)
-        for whole, x in zip(took, scored or [Epoch(0, math.nan)] * len(took), strict=True)
-    ]
+    took = np.subtract([*stops, time.perf_counter()], starts)
+    scored = scored or [Epoch(0, math.nan)] * len(took)
+    return [Epoch(whole - scoring.seconds, scoring.score) for whole, scoring in zip(took, scored, strict=True)]
 
 
 def warm_seconds(epochs: Sequence[Epoch]) -> float:
-    return float(np.median([epoch.seconds for epoch in epochs[1:]]))
+    return min(epoch.seconds for epoch in epochs[1:])
 
 
 def train_flat(
@@ -64,7 +69,7 @@ def train_flat(
     arrays: Mapping[str, np.memmap],
     lengths: Sequence[int],
     folder: Path,
-    score: Score | None = None,
+    **hooks: Callable,
 ) -> list[Epoch]:
     """`arrays` are the rows' features, mask and future states, for recordings of these `lengths` end to end."""
     starts = np.cumsum([0, *lengths[:-1]])
@@ -76,7 +81,9 @@ def train_flat(
     else:
         pipeline.read_ahead = _read_in_a_thread
     inputs, constants = {"state": Masked(values, mask)}, Constants({"state": scaling}, {})
-    return timed_epochs(floor_task(config, params, constants, inputs, [labels], spans), config.optimiser, folder, score)
+    return timed_epochs(
+        floor_task(config, params, constants, inputs, [labels], spans), config.optimiser, folder, **hooks
+    )
 
 
 def on_disk(folder: Path, **arrays: np.ndarray) -> dict[str, np.memmap]:

@@ -1,6 +1,5 @@
 """What every benchmark shares."""
 
-import statistics
 import time
 from collections.abc import Callable
 from typing import NamedTuple
@@ -33,10 +32,10 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
-def median_seconds(work: Callable[[], object], repeats: int) -> float:
+def best_seconds(work: Callable[[], object], repeats: int) -> float:
     """After one untimed call."""
     work()
-    return statistics.median(seconds(work) for _ in range(repeats))
+    return min(seconds(work) for _ in range(repeats))
 
 
 def require_agreement(what: str, ours: object, theirs: object, tolerance: float) -> None:

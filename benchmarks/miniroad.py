@@ -11,7 +11,7 @@ import torch
 
 from benchmarks import peers
 from benchmarks.flat import Epoch, on_disk, three_columns, train_flat, warm_seconds
-from benchmarks.measure import TORCH_DEVICE, Ratio, median_seconds, require_agreement, seconds
+from benchmarks.measure import TORCH_DEVICE, Ratio, best_seconds, require_agreement, seconds
 from floorjax.configs import miniroad
 from floorjax.corpora.ami import read_ami
 from floorjax.features.oracle import activity, activity_tokens
@@ -71,7 +71,7 @@ def time_to_score(folder: Path, scale: float, ami: Path) -> Iterator[Ratio]:
     arrays = on_disk(folder, values=rows.astype(np.float16), mask=np.ones(len(rows), bool), states=states)
     lengths = [len(view.rows) for view in train]
     own = train_flat(
-        config, params, _UNSCALED, arrays, lengths, folder / "run", lambda x: _mean_map(ours(x), dev_states)
+        config, params, _UNSCALED, arrays, lengths, folder / "run", score=lambda x: _mean_map(ours(x), dev_states)
     )
     remark = f"to {100 * target:.1f} mean mAP (oracle inputs); our first epoch compiles, in {own[0].seconds:.1f} s"
     yield Ratio("miniroad_time_to_score", _time_to(target, curve), _time_to(target, own), 10, remark)
@@ -91,7 +91,7 @@ def full_width(folder: Path, scale: float) -> Iterator[Ratio]:
     # Windows are cut at a random offset, so this many rows fill two steps.
     ours = warm_seconds(train_flat(config, params, _UNSCALED, arrays, [len(rows) - WINDOW], folder / "run")) / 2
     optimiser = torch.optim.AdamW(peer.parameters(), 1e-4, weight_decay=0.05)
-    theirs = median_seconds(functools.partial(_peer_steps, peer, optimiser, _recipe_batches([view]), 1), 1)
+    theirs = best_seconds(functools.partial(_peer_steps, peer, optimiser, _recipe_batches([view]), 1), 1)
     remark = f"one step, in which {config.batching.batch_size * WINDOW} rows get a loss against the recipe's {BATCH}"
     yield Ratio("miniroad_full_width_step", theirs, ours, None, remark)
 
@@ -119,7 +119,7 @@ def _stream_step(model: Trained, peer: peers.MiniRoad, rows: np.ndarray) -> Rati
     require_agreement("the streamed forecast", ours(), theirs(), 1e-3)
     weights = [parameter.detach() for parameter in peer.parameters()]
     sides = theirs, ours, lambda: [weight.sum() for _ in rows for weight in weights]
-    peer_seconds, our_seconds, reading = np.median([[seconds(side) for side in sides] for _ in range(5)], 0) / len(rows)
+    peer_seconds, our_seconds, reading = np.min([[seconds(side) for side in sides] for _ in range(5)], 0) / len(rows)
     return Ratio(
         "stream_step", peer_seconds, our_seconds, 2, f"merely summing the weights takes {1000 * reading:.2f} ms"
     )

@@ -26,7 +26,7 @@ def replayed(step: Callable[[torch.Tensor], Any], example: torch.Tensor) -> Call
         for _ in range(3):
             step(given)
     torch.cuda.current_stream().wait_stream(aside)
-    with torch.cuda.graph(graph):
+    with torch.cuda.graph(graph, capture_error_mode="thread_local"):  # JAX has threads on this GPU too
         result = step(given)
 
     def replay(argument: torch.Tensor) -> Any:

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from benchmarks.flat import timed_epochs, warm_seconds
-from benchmarks.measure import ON_GPU, TORCH_DEVICE, Ratio, median_seconds, require_agreement
+from benchmarks.measure import ON_GPU, TORCH_DEVICE, Ratio, best_seconds, require_agreement
 from benchmarks.peers import gru_weights, linear, replayed, shuffled_batches, tensor
 from floorjax.sentiment.clips import MODALITIES, Clips, fit_scalings, standardised
 from floorjax.sentiment.conditions import shifted, training_blocks
@@ -79,7 +79,7 @@ def run(folder: Path, scale: float) -> Iterator[Ratio]:
         theirs = model.eval()([rows[: len(few)] for rows in values], tensor(few.observed), tensor(few.lengths))
         require_agreement("sentiment outputs", expected, theirs.detach().cpu().numpy(), 0.01)
         del theirs  # its autograd nodes would tie a CUDA graph to the default stream
-        peers[name] = median_seconds(_epoch(model.train(), config, clips, values), EPOCHS)
+        peers[name] = best_seconds(_epoch(model.train(), config, clips, values), EPOCHS)
     faster = min(peers, key=peers.__getitem__)
     remark = f"{task.steps_per_epoch} steps; the faster peer is {faster}"
     yield Ratio("sentiment_epoch", peers[faster], warm_seconds(epochs), 2, remark)
