@@ -34,6 +34,7 @@ def main() -> None:
     from floorjax.corpora import ami
     from floorjax.report.document import as_text
     from floorjax.report.summary import jsonable
+    from floorjax.training.devices import announce_devices
 
     def source() -> Path:
         return TESTS_COPY if TESTS_COPY.exists() else cached_download(ami.URL, ami.SHA256)
@@ -48,6 +49,7 @@ def main() -> None:
     }
     if unknown := set(ONLY.value or ()) - set(benchmarks):
         raise FloorjaxError(f"--only: {listed(unknown)} is not among {listed(benchmarks)}")
+    announce_devices()  # first, as in `floorjax train`: it also sets how memory is allocated
     ratios = []
     for name in ONLY.value or benchmarks:
         note(f"timing {name}")

@@ -50,7 +50,7 @@ def _forward(rows: jax.Array, kernel: jax.Array) -> tuple[jax.Array, tuple[jax.A
 
 def _backward(rounded: tuple[jax.Array, jax.Array], gradient: jax.Array) -> tuple[jax.Array, jax.Array]:
     (rows, kernel), gradient = rounded, gradient.astype(jnp.bfloat16)
-    by_rows = _dot(gradient, kernel.T)
+    by_rows = _dot(gradient, _transposed(kernel))
     if kernel.size < rows.size:  # then the result is cheaper to transpose than the rows
         return by_rows, jax.lax.optimization_barrier(_dot(_transposed(gradient), rows)).T
     return by_rows, _dot(_transposed(rows), gradient)
