@@ -16,8 +16,8 @@ from floorjax.dataset.columns import Column
 from floorjax.dataset.framework import tensorflow
 from floorjax.dataset.windows import WINDOW
 from floorjax.models.objective import Constants, Params
-from floorjax.runs.batches import floor_task
 from floorjax.runs.config import RunConfig
+from floorjax.runs.task import floor_task
 from floorjax.training.loop import Task, fit
 from floorjax.training.optimiser import Optimiser
 from floorjax.transforms.masked import Masked, Scaling

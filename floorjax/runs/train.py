@@ -26,11 +26,11 @@ from floorjax.models.objective import Constants, Params, count_params, initial_p
 from floorjax.protocol.events import FAMILIES
 from floorjax.protocol.settings import PROTOCOL_IDS, Timing
 from floorjax.runs import run as files
-from floorjax.runs.batches import floor_task
 from floorjax.runs.config import RunConfig
 from floorjax.runs.feed import Feed
 from floorjax.runs.predict import Trained, forecast
 from floorjax.runs.run import Job, Result, Run
+from floorjax.runs.task import floor_task
 from floorjax.store.ledger import held_out
 from floorjax.store.predictions import Forecast, write_forecasts
 from floorjax.store.prepared import Prepared
