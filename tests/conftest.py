@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,9 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+SHARED_MODELS = SHARED_DATA.with_name("models")
+os.environ["FLOORJAX_MODELS"] = str(SHARED_MODELS)
+QUIET = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
 
 
 @pytest.fixture(scope="session")
@@ -44,3 +48,44 @@ def tiny_omni(tmp_path_factory):
     from tests.media import write_tiny_omni
 
     return write_tiny_omni(tmp_path_factory.mktemp("omni"))
+
+
+@pytest.fixture(scope="session")
+def models():
+    """The detectors' weights. Without them a test skips, so that none is ever downloaded."""
+    if not SHARED_MODELS.is_dir():
+        pytest.skip(f"the detectors' weights are not in {SHARED_MODELS}")
+    return SHARED_MODELS
+
+
+@pytest.fixture(scope="session")
+def grid(shared_data):
+    from benchmarks.scenes import read_clip
+
+    return [read_clip(path) for path in sorted((shared_data / "faces/grid").glob("*.mpg"))[:3]]
+
+
+@pytest.fixture(scope="session")
+def three_people(grid, models, tmp_path_factory):
+    """A shaken video of 9 s in which three small faces take turns, and what is known of it."""
+    from benchmarks.scenes import Camera, write_scene
+
+    path = tmp_path_factory.mktemp("scene") / "three.mp4"
+    return path, write_scene(path, grid, Camera(40, shake_px=3, blur=True), size=(480, 270))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from selenium import webdriver
+
+    program, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    if not program or not driver:
+        pytest.skip("chromium and chromedriver are not both on PATH")
+    options = webdriver.ChromeOptions()
+    options.binary_location = program
+    loopback_only = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
+    as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
+    for flag in (*QUIET.split(), "--disable-component-update", "--window-size=1400,900", loopback_only, *as_root):
+        options.add_argument(flag)
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as started:
+        yield started

@@ -10,7 +10,7 @@ import filelock
 
 from floorjax.base.errors import FloorjaxError, listed
 from floorjax.base.reading import read_stored
-from floorjax.base.settings import differences
+from floorjax.base.settings import Settings, differences
 from floorjax.base.writing import write_stored
 
 JOB_FILE = "job.json"
@@ -35,8 +35,13 @@ def exclusive(lock_file: Path, subject: object, wait: bool = False) -> Iterator[
 
 
 @contextlib.contextmanager
-def claimed(folder: Path, job: Mapping[str, Any], wait: bool = False) -> Iterator[None]:
-    """Locks `folder` for `job`. It must be new, empty, or hold earlier output of the very same job."""
+def claimed(
+    folder: Path, job: Mapping[str, Any], wait: bool = False, schema: type[Settings] = Settings
+) -> Iterator[None]:
+    """Locks `folder` for `job`. It must be new, empty, or hold earlier output of the very same job.
+
+    A field of `schema` that an earlier release did not store counts as its default.
+    """
     if folder.is_file():
         raise FloorjaxError(f"{folder}: is a file, but a folder is needed")
     # Hidden files are locks, scratch files and file managers' litter.
@@ -46,7 +51,7 @@ def claimed(folder: Path, job: Mapping[str, Any], wait: bool = False) -> Iterato
     with exclusive(folder / _LOCK_FILE, folder, wait):
         if not (folder / JOB_FILE).exists():
             write_stored(folder / JOB_FILE, JOB_FORMAT, job)
-        elif changes := differences(read_job(folder), json.loads(json.dumps(job))):
+        elif changes := differences(*map(schema.completed, (read_job(folder), json.loads(json.dumps(job))))):
             raise FloorjaxError(f"{folder}: holds other work ({listed(changes, 3)}); choose a new folder")
         yield
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, Self, TypeVar
 
 import pydantic
+import pydantic_core
 
 from floorjax.base.errors import FloorjaxError, listed
 
@@ -23,6 +24,18 @@ class Settings(pydantic.BaseModel):
     def flat(self, *fields: str) -> dict[str, Any]:
         """These fields as changes, to give to another config."""
         return flattened(self.model_dump(mode="json", include=set(fields)))
+
+    @classmethod
+    def completed(cls, document: Mapping[str, Any]) -> dict[str, Any]:
+        """A stored document with the defaults of the fields that have been added since it was written."""
+        whole = dict(document)
+        for name, field in cls.model_fields.items():
+            kind = field.annotation
+            if name not in whole and not field.is_required():
+                whole[name] = pydantic_core.to_jsonable_python(field.get_default(call_default_factory=True))
+            elif isinstance(kind, type) and issubclass(kind, Settings) and isinstance(whole.get(name), Mapping):
+                whole[name] = kind.completed(whole[name])
+        return whole
 
     def path_of(self, name: str) -> str:
         """The whole dotted path of a field, from any end of it that only one field has."""

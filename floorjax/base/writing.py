@@ -2,14 +2,15 @@
 
 import contextlib
 import csv
+import functools
 import io
 import json
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from floorjax.base.errors import FloorjaxError
 
@@ -71,10 +72,21 @@ def write_stored(path: Path, version: int, document: Mapping[str, Any], indent: 
 def csv_text(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """CSV in which None is an empty cell, and text that a spreadsheet would run as a formula stays text."""
     buffer = io.StringIO()
-    writer = csv.writer(buffer, lineterminator="\n")
-    for row in (columns, *rows):
-        writer.writerow(f"'{cell}" if _looks_like_formula(cell) else cell for cell in row)
+    _write_rows(buffer, (columns, *rows))
     return buffer.getvalue()
+
+
+@contextlib.contextmanager
+def csv_file(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Iterable[Sequence[object]]], None]]:
+    """Yields a function that appends rows, written as by `csv_text`. The file appears if the block succeeds."""
+    with atomic_file(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        _write_rows(file, [columns])
+        yield functools.partial(_write_rows, file)
+
+
+def _write_rows(file: TextIO, rows: Iterable[Sequence[object]]) -> None:
+    safe = ([f"'{cell}" if _looks_like_formula(cell) else cell for cell in row] for row in rows)
+    csv.writer(file, lineterminator="\n").writerows(safe)
 
 
 def _looks_like_formula(cell: object) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 from floorjax.base.errors import FloorjaxError
 from floorjax.extraction.decoding import Media, whole_file
 from floorjax.extraction.faces import listed_faces
-from floorjax.extraction.sound import row_samples
+from floorjax.extraction.sound import mono, row_samples
 from floorjax.extraction.windows import TICK_MS
 from floorjax.timeline.clock import ROW_MS
 
@@ -86,7 +86,7 @@ def recorded_scene(path: Path, rows: int) -> Scene:
         scene = scene._replace(sound=np.zeros((rows, size)))
     for row, each in enumerate(bins):
         if each.audio is not None:
-            scene.sound[row, : len(each.audio)] = each.audio
+            scene.sound[row, : len(each.audio)] = mono(each.audio)
         for index, frame in enumerate((each.middle_frame, each.frame)):
             if frame:
                 scene.images[row, index] = frame.resized(_WIDTH, _HEIGHT)

@@ -1,9 +1,9 @@
 """Decodes media files into bins on the 5 Hz clock, in constant memory. Time comes from the files' own timestamps."""
 
+import collections
 import contextlib
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,9 +12,13 @@ import numpy as np
 
 from floorjax.base.errors import FloorjaxError, blaming
 from floorjax.extraction.frames import Frame
-from floorjax.extraction.sound import RATE, mono, row_samples
-from floorjax.extraction.windows import NOBODY, TICK_MS, Bin, Faces
+from floorjax.extraction.settings import WearerMode
+from floorjax.extraction.sound import RATE, as_floats, check_channel, mono, row_samples
+from floorjax.extraction.windows import TICK_MS, Bin, Faces
+from floorjax.features.cues import STEP_MS, STEPS
+from floorjax.timeline import intervals
 from floorjax.timeline.clock import MAX_DURATION_MS, ROW_MS, to_ms
+from floorjax.timeline.intervals import Intervals
 from floorjax.timeline.recording import MediaFile
 
 AUDIO, VIDEO = KINDS = ("audio", "video")
@@ -25,28 +29,67 @@ _VORBIS_LATE_MS = 30  # where Vorbis changes its block size, FFmpeg's timestamp 
 FaceFinder = Callable[[Frame, int], Faces]  # from a row's last frame and its cutoff; rows are asked for in order
 
 
+class Wearer(NamedTuple):
+    """Whose floor is forecast. With neither field, the microphone is worn, so the near voice is the wearer's."""
+
+    channel: int = 0  # counted from 1
+    speech: Intervals | None = None
+
+    @property
+    def mode(self) -> WearerMode:
+        return "channel" if self.channel else "worn" if self.speech is None else "known"
+
+    def of_row(self, media: Bin, row: int) -> Bin:
+        """The bin with what is known of the wearer in it. Only speech before its cutoff is read."""
+        if self.speech is None:
+            return media._replace(wearer_channel=self.channel)
+        start = row * ROW_MS
+        inside = intervals.clip(self.speech, start, start + ROW_MS) - start
+        return media._replace(wearer_speech=intervals.share(inside, STEPS, STEP_MS))
+
+
 class Media(NamedTuple):
     """The files of one recording or stream, each kind in order of time."""
 
     files: Sequence[MediaFile]
     faces: FaceFinder | None = None
     has_strip: bool = False
+    wearer: Wearer = Wearer()
 
     def bins(self, kinds: Sequence[str] = KINDS, channel: int = 0) -> Iterator[Bin]:
-        """One a row, until both kinds have ended."""
+        """One a row, with all channels, until both kinds have ended. A file that lacks `channel` is refused."""
         audio, video = ([file for file in self.files if file.kind == kind and kind in kinds] for kind in KINDS)
         ticks = _ticks(video, self.has_strip)
-        both = itertools.zip_longest(_audio_bins(audio, channel), zip(ticks, ticks, strict=False))
+        sounds = _audio_bins(audio, max(channel, self.wearer.channel))
+        both = itertools.zip_longest(sounds, zip(ticks, ticks, strict=False))
         for row, (heard, seen) in enumerate(both):
             (sound, rate), (middle_frame, frame) = heard or (None, RATE), seen or (None, None)
-            faces = self.faces(frame, (row + 1) * ROW_MS) if frame and self.faces else NOBODY
-            yield Bin(sound, rate, frame, middle_frame, faces)
+            faces = self.faces(frame, (row + 1) * ROW_MS) if frame and self.faces else None
+            yield self.wearer.of_row(Bin(sound, rate, frame, middle_frame, faces), row)
+
+    def frames(self, from_ms: int = 0) -> Iterator[Frame]:
+        """Every frame of the video, starting at or somewhat before `from_ms`."""
+        for file in self.files:
+            if file.kind == VIDEO and file.end > from_ms:
+                with _decoding(file, from_ms) as frames:
+                    yield from (Frame(source, start, self.has_strip) for start, _, source in frames)
+
+    def frame_before(self, cutoff_ms: int) -> Frame | None:
+        """The last frame that starts before the cutoff, found by seeking."""
+        earlier = itertools.takewhile(lambda frame: frame.time_ms < cutoff_ms, self.frames(cutoff_ms - 5 * ROW_MS))
+        return next(iter(collections.deque(earlier, maxlen=1)), None)
 
 
 def whole_file(path: Path) -> list[MediaFile]:
     """One entry for each kind that the file holds."""
     with _opened(path) as container:
         return [MediaFile(kind, str(path), 0, MAX_DURATION_MS) for kind in KINDS if _track(container, kind)]
+
+
+def duration_rows(path: Path) -> int | None:
+    """The file's length as its header gives it, if it does. It is good enough for a progress bar."""
+    with _opened(path) as container:
+        return container.duration and container.duration // 1000 // ROW_MS
 
 
 @contextlib.contextmanager
@@ -73,25 +116,35 @@ def _track(container: Any, kind: str) -> Any:
 
 
 @contextlib.contextmanager
-def _decoding(file: MediaFile) -> Iterator[Iterator[tuple[Fraction, Fraction, Any]]]:
+def _decoding(file: MediaFile, from_ms: int = 0) -> Iterator[Iterator[tuple[float, float, Any]]]:
     """Each frame, with its start and end in milliseconds of the recording."""
 
-    def frames(container: Any, track: Any) -> Iterator[tuple[Fraction, Fraction, Any]]:
+    def frames(container: Any, track: Any) -> Iterator[tuple[float, float, Any]]:
         track.thread_type = "AUTO"
         # Both kinds count from the container's start, which keeps them in step. Before zero is only a codec's lead-in.
-        zero, end = file.start - Fraction(max(container.start_time or 0, 0), 1000), Fraction(file.start)
+        zero_us, end = 1000 * file.start - max(container.start_time or 0, 0), float(file.start)
+        (ticks, scale), is_vorbis = track.time_base.as_integer_ratio(), track.codec_context.name == "vorbis"
+
+        def time_of(pts: int) -> float:
+            # One division of integers, so that a frame which starts on a cutoff is exactly on it.
+            return (pts * ticks * 1_000_000 + zero_us * scale) / (1000 * scale)
+
+        if from_ms > file.start:
+            container.seek(1000 * from_ms - zero_us)
         for frame in container.decode(track):
-            start = end if frame.pts is None else zero + frame.pts * track.time_base * 1000
-            if track.codec_context.name == "vorbis" and 0 < start - end <= _VORBIS_LATE_MS:
+            start = end if frame.pts is None else time_of(frame.pts)
+            if is_vorbis and 0 < start - end <= _VORBIS_LATE_MS:
                 start = end
             if file.kind == AUDIO:
-                end = start + Fraction(frame.samples * 1000, frame.sample_rate)
+                end = start + frame.samples * 1000 / frame.sample_rate
+            elif frame.duration and frame.pts is not None:
+                end = time_of(frame.pts + frame.duration)
             else:
-                end = start + 1000 * (frame.duration * track.time_base or 1 / Fraction(track.guessed_rate or 25))
-            to_ms(float(end / 1000))  # refuses a timestamp past the limit
+                end = round(start + 1000 * float(frame.duration * track.time_base or 1 / (track.guessed_rate or 25)), 9)
+            to_ms(end / 1000)  # refuses a timestamp past the limit
             if start >= file.end:
                 return
-            yield start, min(end, Fraction(file.end)), frame
+            yield start, min(end, file.end), frame
 
     with _opened(Path(file.path)) as container:
         yield frames(container, track) if (track := _track(container, file.kind)) else iter(())
@@ -112,7 +165,8 @@ def _sounds(file: MediaFile, channel: int) -> Iterator[tuple[int, np.ndarray, in
             samples = frame.to_ndarray()
             samples = samples.T if frame.format.is_planar else samples.reshape(frame.samples, -1)
             samples = samples[max(reached - first, 0) : max(file.end * rate // 1000 - first, 0)]
-            yield max(first, reached), mono(samples, channel), rate
+            check_channel(channel, samples.shape[1])
+            yield max(first, reached), as_floats(samples), rate
             reached = max(first, reached) + len(samples)
 
 
@@ -133,15 +187,17 @@ def _audio_bins(files: Sequence[MediaFile], channel: int) -> Iterator[tuple[np.n
                 parts.append(part)
                 filled += len(part)
             if filled == size:
+                if len({part.shape[1] for part in parts}) > 1:  # the number of channels changes inside this bin
+                    parts = [mono(part, channel)[:, None].repeat(parts[-1].shape[1], axis=1) for part in parts]
                 yield np.concatenate(parts), rate
                 row, filled, parts = row + 1, 0, []
 
 
 def _ticks(files: Sequence[MediaFile], has_strip: bool) -> Iterator[Frame | None]:
     """For each tick, the last frame that starts before it, unless that was over before the tick's bin began."""
-    tick, frame, frame_end = TICK_MS, None, Fraction(0)
+    tick, frame, frame_end = TICK_MS, None, 0.0
 
-    def until(time: Fraction) -> Iterator[Frame | None]:
+    def until(time: float) -> Iterator[Frame | None]:
         nonlocal tick
         while tick <= time:
             yield frame if frame_end > (tick - 1) // ROW_MS * ROW_MS else None
@@ -151,5 +207,5 @@ def _ticks(files: Sequence[MediaFile], has_strip: bool) -> Iterator[Frame | None
         with _decoding(file) as frames:
             for start, end, source in frames:
                 yield from until(start)
-                frame, frame_end = Frame(source, float(start), has_strip), end
+                frame, frame_end = Frame(source, start, has_strip), end
     yield from until(frame_end + _JITTER_MS)

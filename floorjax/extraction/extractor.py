@@ -1,9 +1,9 @@
-"""What an extractor is: a function from windows to rows, with no memory, so one serves both files and live media."""
+"""What an extractor is: a function from windows to rows, so one serves both files and live media."""
 
 import abc
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -17,26 +17,33 @@ TOKENS_MS, TOKENS = 1000, 25  # how far back the audio tokens of a pretrained en
 
 # By stream: an array, None where the input is missing or, for tracks, the vector of each person in view.
 Row = dict[str, Any]
+PEOPLE = "people"  # in a row of face cues, and no stream: each Person by track ID
+
+
+class Person(NamedTuple):
+    """A face in view, as it is shown to users."""
+
+    box: tuple[float, ...]  # x1, y1, x2, y2 in pixels of the video file
+    speaking: float  # from 0 to 1
+    facing: float  # the camera, from 0 to 1
+    yaw: float  # in degrees, positive towards the image's right
+    pitch: float  # positive upwards
 
 
 class Extractor(abc.ABC):
+    """Computes one or more streams. Any memory is passed in and returned, and never changed in place."""
+
     backbone: ClassVar[str]
     settings: ExtractorSettings
     outputs: Mapping[str, tuple[Kind, tuple[int, ...]]]  # the shape of tracks is one person's
     audio_ms = 0  # how far back it listens; 0 if it does not
     video_ms = 0
+    per_view = False  # its rows depend on who the wearer is
+    privileged = False
 
     @abc.abstractmethod
-    def encode(self, windows: Sequence[Window]) -> Mapping[str, Sequence[Any] | np.ndarray]:
-        """For each output, one value a window. Each window has the media that this extractor needs."""
-
-    def rows(self, windows: Sequence[Window]) -> list[Row]:
-        rows: list[Row] = [dict.fromkeys(self.outputs) for _ in windows]
-        if ready := [index for index, window in enumerate(windows) if self._can_read(window)]:
-            for output, values in self.encode([windows[index] for index in ready]).items():
-                for index, value in zip(ready, values, strict=True):
-                    rows[index][output] = value
-        return rows
+    def advance(self, windows: Sequence[Window], memory: Any) -> tuple[list[Row], Any]:
+        """A row for each of these consecutive windows, and the memory after the last. The first memory is None."""
 
     def spec(self, output: str, name: str, channel: int, slots: int = 1) -> StreamSpec:
         kind, shape = self.outputs[output]
@@ -46,8 +53,8 @@ class Extractor(abc.ABC):
             kind=kind,
             shape=(slots, *shape) if kind == "tracks" else shape,
             dtype=self.settings.dtype,
-            privileged=False,
-            per_view=False,
+            privileged=self.privileged,
+            per_view=self.per_view,
             origin=origin | ({"channel": channel} if self.audio_ms else {}),
         )
 
@@ -56,19 +63,67 @@ class Extractor(abc.ABC):
         return (heard or not self.audio_ms) and (seen or not self.video_ms)
 
 
+class WindowExtractor(Extractor):
+    """Encodes each window alone, so windows can be batched, and finished ones skipped."""
+
+    @abc.abstractmethod
+    def encode(self, windows: Sequence[Window]) -> Mapping[str, Sequence[Any] | np.ndarray]:
+        """For each output, one value a window. Each window has the media that this extractor needs."""
+
+    def advance(self, windows: Sequence[Window], memory: None) -> tuple[list[Row], None]:
+        rows: list[Row] = [dict.fromkeys(self.outputs) for _ in windows]
+        if ready := [index for index, window in enumerate(windows) if self._can_read(window)]:
+            for output, values in self.encode([windows[index] for index in ready]).items():
+                for index, value in zip(ready, values, strict=True):
+                    rows[index][output] = value
+        return rows, None
+
+
+class RecurrentExtractor(Extractor):
+    """Remembers the rows since the start of the valid span."""
+
+    @abc.abstractmethod
+    def initial_state(self) -> Any:
+        """The memory at the start of a span."""
+
+    @abc.abstractmethod
+    def step(self, window: Window, memory: Any) -> tuple[Row, Any]:
+        """One row, from a window that has the media which this extractor needs, and the next memory."""
+
+    def advance(self, windows: Sequence[Window], memory: Any) -> tuple[list[Row], Any]:
+        rows = []
+        for window in windows:
+            if memory is None or window.rows == 1:
+                memory = self.initial_state()
+            row, memory = self.step(window, memory) if self._can_read(window) else (dict.fromkeys(self.outputs), memory)
+            rows.append(row)
+        return rows, memory
+
+
 def kinds_needed(extractors: Sequence[Extractor]) -> list[str]:
     hears, sees = any(each.audio_ms for each in extractors), any(each.video_ms for each in extractors)
     return [AUDIO] * hears + [VIDEO] * sees
 
 
 def empty_window(extractors: Sequence[Extractor], channel: int) -> Window:
-    return Window.empty(max(each.audio_ms for each in extractors), max(each.video_ms for each in extractors), channel)
+    audio_ms, video_ms = np.max([(0, 0), *((each.audio_ms, each.video_ms) for each in extractors)], axis=0).tolist()
+    return Window.empty(audio_ms, video_ms, channel)
 
 
-def encode_rows(extractors: Sequence[Extractor], windows: Iterable[Window], batch_size: int) -> Iterator[Row]:
-    windows = iter(windows)
+def encode_rows(
+    extractors: Sequence[Extractor],
+    windows: Iterable[Window],
+    batch_size: int,
+    memories: dict[Extractor, Any] | None = None,
+) -> Iterator[Row]:
+    """All extractors' outputs for each window. `memories` is kept up to date, so that a later call can go on."""
+    windows, memories = iter(windows), {} if memories is None else memories
     while batch := list(itertools.islice(windows, batch_size)):
-        for parts in zip(*(extractor.rows(batch) for extractor in extractors), strict=True):
+        made: list[list[Row]] = [[{}] * len(batch)]
+        for extractor in extractors:
+            rows, memories[extractor] = extractor.advance(batch, memories.get(extractor))
+            made.append(rows)
+        for parts in zip(*made, strict=True):
             yield {output: value for part in parts for output, value in part.items()}
 
 

@@ -31,11 +31,14 @@ class Frame:
             raise FloorjaxError(f"a frame must be (height, width, 3) uint8 RGB, not {pixels.shape} {pixels.dtype}")
         return cls(av.VideoFrame.from_ndarray(pixels.copy(), format="rgb24"), has_strip=has_strip)
 
+    def pixels(self, layout: str = "rgb24") -> np.ndarray:
+        """The camera image in one of FFmpeg's pixel formats: (height, width, 3), or (height, width) for gray."""
+        pixels = VideoReformatter().reformat(self._source, format=layout).to_ndarray()
+        return np.rot90(pixels, self._turns)[:, self.strip :]
+
     def image(self) -> Image.Image:
         """The camera image."""
-        pixels = VideoReformatter().reformat(self._source, format="rgb24").to_ndarray()
-        image = Image.fromarray(np.rot90(pixels, self._turns))
-        return image.crop((self.strip, 0, *image.size)) if self.strip else image
+        return Image.fromarray(self.pixels())
 
     def resized(self, width: int, height: int) -> np.ndarray:
         if (width, height) not in self._resized:

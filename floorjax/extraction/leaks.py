@@ -11,7 +11,9 @@ from floorjax.base.errors import FloorjaxError
 from floorjax.base.progress import progress
 from floorjax.extraction.clips import Clip, Scene, generated_scene, recorded_scene
 from floorjax.extraction.extractor import Extractor, empty_window, encode_rows, kinds_needed, stacked
+from floorjax.extraction.settings import FaceCueSettings
 from floorjax.extraction.windows import span_windows
+from floorjax.features.cues import detected_names
 from floorjax.timeline.clock import ROW_MS
 
 ROWS = 30
@@ -53,13 +55,19 @@ def check_leaks(
     return list(original)
 
 
-def built_in(extractors: Sequence[Extractor], batch_size: int = 8) -> Features:
-    """Extractors as the check takes them, with all of the decoding and batching that extraction has."""
+def built_in(extractors: Sequence[Extractor], batch_size: int = 8, detect_faces: bool = False) -> Features:
+    """Extractors as the check takes them, with all of the decoding and batching that extraction has.
+
+    With `detect_faces`, the face cues get no boxes, so that their detector and tracker are checked too.
+    """
+    slots = [each.settings.max_faces for each in extractors if isinstance(each.settings, FaceCueSettings)]
+    detected = detected_names(max(slots)) if slots and detect_faces else ()
 
     def extract(clip: Clip) -> dict[str, np.ndarray]:
-        bins = list(clip.media().bins(kinds_needed(extractors)))
+        media = clip.media()._replace(faces=None) if detected else clip.media()
+        bins = list(media.bins(kinds_needed(extractors)))
         windows = span_windows(bins, [range(len(bins))], empty_window(extractors, 0))
-        rows, people = list(encode_rows(extractors, windows, batch_size)), sorted(bins[0].faces)
+        rows, people = list(encode_rows(extractors, windows, batch_size)), detected or sorted(bins[0].faces or ())
         specs = (each.spec(output, output, 0, len(people) or 1) for each in extractors for output in each.outputs)
         return {spec.name: stacked(spec, [row[spec.name] for row in rows], people)[0] for spec in specs}
 

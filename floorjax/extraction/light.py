@@ -8,7 +8,7 @@ import torch
 import transformers
 from transformers.utils.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 
-from floorjax.extraction.extractor import TOKENS, TOKENS_MS, Extractor
+from floorjax.extraction.extractor import TOKENS, TOKENS_MS, WindowExtractor
 from floorjax.extraction.frames import resize
 from floorjax.extraction.pretrained import WhisperMels, inference, load_model, locate, pixel_values, to_numpy
 from floorjax.extraction.settings import LightAudioSettings, LightVisionSettings, TrackSettings
@@ -19,7 +19,7 @@ _LAYERS = 4
 _GEOMETRY = 4
 
 
-class LightAudio(Extractor):
+class LightAudio(WindowExtractor):
     """The last layers at the window's last position, and the last second of the final layer, averaged in pairs."""
 
     backbone = "light_audio"
@@ -43,7 +43,7 @@ class LightAudio(Extractor):
             return to_numpy(state=torch.stack([layer[:, -1] for layer in layers], 1), audio=tokens)
 
 
-class LightVision(Extractor):
+class LightVision(WindowExtractor):
     """The mean of the last frame's patch tokens."""
 
     backbone = "light_vision"
@@ -58,7 +58,7 @@ class LightVision(Extractor):
         return {"vision": self._dino([window.frame.resized(*self._size) for window in windows])["patches"]}
 
 
-class Tracks(Extractor):
+class Tracks(WindowExtractor):
     """Each face in the last frame: its crop's class token, then its box's centre and size as shares of the image."""
 
     backbone = "tracks"

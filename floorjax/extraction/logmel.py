@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from floorjax.extraction.extractor import Extractor
+from floorjax.extraction.extractor import WindowExtractor
 from floorjax.extraction.settings import LogMelSettings
 from floorjax.extraction.sound import RATE
 from floorjax.extraction.windows import Window
@@ -14,7 +14,7 @@ FFT_SIZE = 512
 FLOOR = 1e-8  # fixed: one relative to the loudest sound would make a token depend on the rest of its clip
 
 
-class LogMel(Extractor):
+class LogMel(WindowExtractor):
     """ln(mel power + FLOOR) of Hann frames, the last of which ends at the cutoff."""
 
     backbone = "logmel"

@@ -13,7 +13,7 @@ from transformers.utils.constants import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
 from floorjax.base.errors import FloorjaxError
 from floorjax.extraction import pretrained
-from floorjax.extraction.extractor import TOKENS, TOKENS_MS, Extractor
+from floorjax.extraction.extractor import TOKENS, TOKENS_MS, WindowExtractor
 from floorjax.extraction.settings import OmniSettings
 from floorjax.extraction.windows import Window
 
@@ -23,7 +23,7 @@ _OPENING = "<|im_start|>system\nYou are a helpful assistant.<|im_end|>\n<|im_sta
 _AUDIO, _VIDEO = "<|AUDIO|>", "<|VIDEO|>"
 
 
-class Omni(Extractor):
+class Omni(WindowExtractor):
     """state: the last layers at the query's last token. audio: the audio encoder's last second of tokens.
 
     vision: the mean of the vision encoder's tokens for the last two frames.

@@ -1,12 +1,17 @@
 """What decides each extractor's features. All of it is stored with their streams."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
 from floorjax.base.settings import Settings
 
 _DINO = "facebook/dinov2-small"
+WearerMode = Literal["worn", "channel", "known"]
+DINO_WARNING = (
+    "DINOv2 tracks cannot tell who is speaking: a probe on them is at chance. `extract --backbone=cues` gives tracks "
+    "that can."
+)
 
 
 class ExtractorSettings(Settings):
@@ -16,6 +21,15 @@ class ExtractorSettings(Settings):
 class LogMelSettings(ExtractorSettings):
     tokens: int = Field(20, ge=1, le=400)  # 10 ms apart
     mels: int = Field(40, ge=1, le=80)
+
+
+class SpeechCueSettings(ExtractorSettings):
+    wearer: WearerMode = "worn"  # how the wearer's speech is told from the others'; the wearer flags set it
+
+
+class FaceCueSettings(ExtractorSettings):
+    max_faces: int = Field(8, ge=1, le=64)  # tracked at a time, where there are no annotated boxes
+    detector_width: int = Field(640, ge=64, le=4096)  # a frame is shrunk to the area of a 16:9 image this wide
 
 
 class PretrainedSettings(ExtractorSettings):
@@ -54,7 +68,13 @@ class OmniSettings(PretrainedSettings):
 class ExtractOptions(Settings):
     channel: int = Field(0, ge=0)  # counted from 1; 0 is the mean of all
     logmel: LogMelSettings = LogMelSettings()
+    speech_cues: SpeechCueSettings = SpeechCueSettings()
+    face_cues: FaceCueSettings = FaceCueSettings()
     light_audio: LightAudioSettings = LightAudioSettings()
     light_vision: LightVisionSettings = LightVisionSettings()
     tracks: TrackSettings = TrackSettings()
     omni: OmniSettings = OmniSettings()
+
+    def with_wearer(self, mode: WearerMode) -> Self:
+        """The same, for this way of naming the wearer."""
+        return self.changed({"speech_cues.wearer": mode})

@@ -19,22 +19,31 @@ def row_samples(rate: int) -> int:
     return rate * ROW_MS // 1000
 
 
-def mono(samples: np.ndarray, channel: int = 0) -> np.ndarray:
-    """(samples,) or (samples, channels), as PCM integers or floats. Channels count from 1; 0 is their mean."""
+def as_floats(samples: np.ndarray) -> np.ndarray:
+    """PCM integers or floats as float32 from -1 to 1."""
     if samples.dtype.kind != "f" and samples.dtype.name not in ("uint8", "int16", "int32"):
         raise FloorjaxError(f"samples must be uint8, int16, int32 or floats, not {samples.dtype}")
-    if samples.ndim == 2 and channel:
-        if channel > samples.shape[1]:
-            raise FloorjaxError(f"channel {channel} was asked for, but the audio has {samples.shape[1]}")
-        samples = samples[:, channel - 1]
     sound = samples.astype(np.float32)
     if samples.dtype.kind in "iu":
-        sound = sound / 2.0 ** (8 * samples.itemsize - 1) - (samples.dtype.kind == "u")
-    if sound.ndim == 2:
-        sound = np.einsum("sc->s", sound) / sound.shape[1]
+        return sound / 2.0 ** (8 * samples.itemsize - 1) - (samples.dtype.kind == "u")
     if not np.abs(sound).max(initial=0) <= _LOUDEST:
         raise FloorjaxError("the audio holds samples that are not finite, or far outside the range from -1 to 1")
     return sound
+
+
+def check_channel(channel: int, channels: int) -> None:
+    """Refuses a channel, counted from 1, that the audio lacks."""
+    if channel > channels:
+        raise FloorjaxError(f"channel {channel} was asked for, but the audio has {channels}")
+
+
+def mono(samples: np.ndarray, channel: int = 0) -> np.ndarray:
+    """(samples,) or (samples, channels), as PCM integers or floats. Channels count from 1; 0 is their mean."""
+    if samples.ndim == 2 and channel:
+        check_channel(channel, samples.shape[1])
+        samples = samples[:, channel - 1]
+    sound = as_floats(samples)
+    return np.einsum("sc->s", sound) / sound.shape[1] if sound.ndim == 2 else sound
 
 
 def resample(sound: np.ndarray, rate: int) -> np.ndarray:

@@ -25,7 +25,9 @@ class Bin(NamedTuple):
     rate: int = RATE
     frame: Frame | None = None  # the last one before the cutoff
     middle_frame: Frame | None = None  # the last one before the middle of the bin
-    faces: Faces = NOBODY  # in `frame`
+    faces: Faces | None = None  # in `frame`; with None, the cue extractor finds them itself
+    wearer_channel: int = 0  # counted from 1, where the wearer has one of their own
+    wearer_speech: Sequence[float] | np.ndarray | None = None  # where it is known: its share of each 50 ms
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -34,7 +36,8 @@ class Window:
     frames: tuple[Frame | None, ...]  # one a tick, up to the cutoff
     channel: int = 0
     last_sound: np.ndarray | None = None  # of the last bin, at its own rate; None if that had no audio
-    faces: Faces = dataclasses.field(default_factory=dict)
+    media: Bin = dataclasses.field(default_factory=Bin)  # the last bin, as it was given
+    rows: int = 0  # since the span's start
 
     @classmethod
     def empty(cls, audio_ms: int, video_ms: int, channel: int = 0) -> Self:
@@ -60,7 +63,11 @@ class Window:
             else:
                 audio[-step:] = resample(sound, media.rate)
         frames = (*self.frames, media.middle_frame, media.frame)[2:]
-        return Window(audio, frames, self.channel, sound, media.faces)
+        return Window(audio, frames, self.channel, sound, media, self.rows + 1)
+
+    @property
+    def faces(self) -> Faces:
+        return self.media.faces or NOBODY
 
     @property
     def frame(self) -> Frame:

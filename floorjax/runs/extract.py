@@ -5,7 +5,7 @@ import functools
 import itertools
 from collections.abc import Callable, Mapping, Sequence, Set
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from floorjax.base.errors import FloorjaxError, blaming, listed
 from floorjax.base.hashing import hash_file
@@ -14,14 +14,16 @@ from floorjax.base.progress import note, progress
 from floorjax.base.settings import differences, validated
 from floorjax.dataset.streams import Stream, add_stream, open_stream, stream_names
 from floorjax.extraction.catalogue import BACKBONES, EXTRACTORS, FACES, build
-from floorjax.extraction.decoding import KINDS, VIDEO, Media
-from floorjax.extraction.extractor import Extractor, empty_window, encode_rows, kinds_needed
+from floorjax.extraction.decoding import KINDS, VIDEO, Media, Wearer
+from floorjax.extraction.extractor import Extractor, RecurrentExtractor, empty_window, encode_rows, kinds_needed
 from floorjax.extraction.faces import annotated_faces, tracked_people
-from floorjax.extraction.settings import ExtractOptions
+from floorjax.extraction.settings import DINO_WARNING, ExtractOptions
 from floorjax.extraction.windows import span_windows
+from floorjax.features.cues import FACE_CUES, detected_names
 from floorjax.features.stream import StreamSpec
 from floorjax.runs.media import find_media
 from floorjax.runs.pieces import EXTRACTION, PIECE_ROWS, Pieces
+from floorjax.runs.wearers import Wearers
 from floorjax.store.prepared import STREAMS, Prepared
 from floorjax.timeline.recording import MediaFile
 
@@ -35,6 +37,7 @@ class Extraction:
     shard: tuple[int, int] = (0, 1)  # this process's index, and the number of processes
     batch_size: int = 8
     device: str = ""
+    wearers: Wearers = dataclasses.field(default_factory=Wearers)
 
 
 class _Target(NamedTuple):
@@ -48,13 +51,26 @@ def extract(data: Prepared, media: Path | None, job: Extraction) -> list[Stream]
     files = find_media(data, media)
     targets = _targets(data, job, set(KINDS) - {file.kind for own in files.values() for file in own})
     names = _share(data, *job.shard)
+    wearers = {}
+    if any(target.extractor.per_view for target in targets):
+        wearers = {view.name: job.wearers.of(view) for view in data.views(names)}
     _note_absent({name: files[name] for name in names}, [target.extractor for target in targets])
     for name in progress(names, "recordings"):
         with exclusive(data.folder / EXTRACTION / f".{name}.writing", name, wait=True):
-            _extract_recording(data, name, files[name], targets, job)
+            # Streams that all views share are made in the first one's pass over the media.
+            for index, view in enumerate(data.entries[name].views):
+                own = {target: view if target.extractor.per_view else name for target in targets}
+                own = {target: key for target, key in own.items() if target.extractor.per_view or not index}
+                _extract_recording(data, name, files[name], wearers.get(view, Wearer()), own, job)
     with exclusive(data.folder / EXTRACTION / ".storing", data.folder, wait=True):
         waiting = [target.pieces for target in targets if not _is_stored(data, target.pieces.spec)]
-        if left := [name for name in data.entries if any(pieces.missing(name) for pieces in waiting)]:
+        keys = (
+            (entry.name, pieces, key)
+            for entry in data.entries.values()
+            for pieces in waiting
+            for key in pieces.keys(entry)
+        )
+        if left := list(dict.fromkeys(name for name, pieces, key in keys if pieces.missing(key))):
             note(f"{len(left)} recordings are left to other shards ({listed(left, 3)}); the last stores the streams")
             return []
         for _, _, pieces in targets:
@@ -84,7 +100,9 @@ def extractors_of(job: Extraction, absent: Set[str] = frozenset()) -> dict[str, 
         if job.streams or not possible:
             raise FloorjaxError(cause)
         note(cause)
-    built = functools.cache(lambda name: build(name, job.options, job.device))
+    if "tracks" in possible.values():
+        note(DINO_WARNING)
+    built = functools.cache(lambda name: build(name, job.options.with_wearer(job.wearers.mode), job.device))
     return {output: built(name) for output, name in possible.items()}
 
 
@@ -92,8 +110,11 @@ def _targets(data: Prepared, job: Extraction, absent: Set[str]) -> list[_Target]
     validated(StreamSpec.__annotations__["name"], f"{job.prefix}logmel", "--prefix")
     can_track = "tracks" in BACKBONES[job.backbone]
     people = {name: tracked_people(data.recording(name)) for name in data.entries if can_track}
+    absent = absent if any(people.values()) else absent | {FACES}
+    if FACE_CUES in BACKBONES[job.backbone].values():
+        people = {name: own or detected_names(job.options.face_cues.max_faces) for name, own in people.items()}
     slots, targets = max(map(len, people.values()), default=0), []
-    for output, extractor in extractors_of(job, absent if slots else absent | {FACES}).items():
+    for output, extractor in extractors_of(job, absent).items():
         spec = extractor.spec(output, job.prefix + output, job.options.channel, slots)
         _is_stored(data, spec)
         targets.append(_Target(output, extractor, Pieces(data, spec, people if spec.kind == "tracks" else {})))
@@ -132,35 +153,55 @@ def _share(data: Prepared, index: int, count: int) -> list[str]:
 
 
 def _extract_recording(
-    data: Prepared, name: str, files: Sequence[MediaFile], targets: Sequence[_Target], job: Extraction
+    data: Prepared,
+    name: str,
+    files: Sequence[MediaFile],
+    wearer: Wearer | None,
+    keys: Mapping[_Target, str],
+    job: Extraction,
 ) -> None:
-    digest: Callable[[Path], str] = functools.cache(hash_file)
-    missing: dict[int, list[_Target]] = {}
-    for target in targets:
-        read = [file for file in files if file.kind in kinds_needed([target.extractor])]
-        media = {f"{file.kind} from {file.start} ms": digest(Path(file.path)) for file in read}
-        if not _is_stored(data, target.pieces.spec):
-            target.pieces.begin(name, media)
-            for start in target.pieces.missing(name):
-                missing.setdefault(start, []).append(target)
-        elif target.pieces.read_other_media(name, media):
-            raise FloorjaxError(_taken(data, target.pieces.spec, f"was made from other media for {name}"))
-    if not missing:
+    """One pass over the media, for these targets' pieces. With no `wearer`, what depends on one is masked."""
+    if not (missing := _missing_pieces(data, files, wearer, keys)):
         return
     recording, rows = data.recording(name), data.entries[name].rows
     extractors = _extractors([target for own in missing.values() for target in own])
-    faces = annotated_faces(recording) if any(each.backbone == "tracks" for each in extractors) else None
-    bins = Media(files, faces, data.manifest.corpus == "easycom").bins(kinds_needed(extractors), job.options.channel)
+    extractors = [each for each in extractors if wearer or not each.per_view]
+    faces = annotated_faces(recording) if any("tracks" in each.outputs for each in extractors) else None
+    media = Media(files, faces, data.manifest.corpus == "easycom", wearer or Wearer())
     empty = empty_window(extractors, job.options.channel)
-    windows = itertools.chain(span_windows(bins, recording.row_spans, empty), itertools.repeat(empty))
-    shown = iter(progress(itertools.islice(windows, rows), f"{name}, rows", rows))
-    # Finished pieces are decoded again but not encoded, which leaves the windows exactly as one pass would.
+    windows = span_windows(media.bins(kinds_needed(extractors), job.options.channel), recording.row_spans, empty)
+    shown = iter(
+        progress(itertools.islice(itertools.chain(windows, itertools.repeat(empty)), rows), f"{name}, rows", rows)
+    )
+    memories: dict[Extractor, Any] = {}
+    # Finished pieces are decoded again, and run through whatever remembers, which gives exactly what one pass would.
     for start in range(0, max(missing) + 1, PIECE_ROWS):
         wanted = missing.get(start, [])
-        made = list(encode_rows(_extractors(wanted), itertools.islice(shown, PIECE_ROWS), job.batch_size))
+        running = [each for each in extractors if isinstance(each, RecurrentExtractor) or each in _extractors(wanted)]
+        made = list(encode_rows(running, itertools.islice(shown, PIECE_ROWS), job.batch_size, memories))
         for target in wanted:
             with blaming(data.folder):
-                target.pieces.write(name, start, [row[target.output] for row in made])
+                target.pieces.write(keys[target], start, [row.get(target.output) for row in made])
+
+
+def _missing_pieces(
+    data: Prepared, files: Sequence[MediaFile], wearer: Wearer | None, keys: Mapping[_Target, str]
+) -> dict[int, list[_Target]]:
+    """By first row, the targets that lack that piece. Refuses a stored stream that was made from other media."""
+    digest: Callable[[Path], str] = functools.cache(hash_file)
+    missing: dict[int, list[_Target]] = {}
+    for target, key in keys.items():
+        read = [file for file in files if file.kind in kinds_needed([target.extractor])]
+        media = {f"{file.kind} from {file.start} ms": digest(Path(file.path)) for file in read}
+        if target.extractor.per_view:
+            media["the wearer's channel"] = str(wearer and wearer.channel)
+        if not _is_stored(data, target.pieces.spec):
+            target.pieces.begin(key, media)
+            for start in target.pieces.missing(key):
+                missing.setdefault(start, []).append(target)
+        elif target.pieces.read_other_media(key, media):
+            raise FloorjaxError(_taken(data, target.pieces.spec, f"was made from other media for {key}"))
+    return missing
 
 
 def _extractors(targets: Sequence[_Target]) -> list[Extractor]:

@@ -1,8 +1,6 @@
 """Headless Chromium drives the real command by keyboard."""
 
 import contextlib
-import os
-import shutil
 import socket
 import socketserver
 import statistics
@@ -12,8 +10,6 @@ import threading
 from urllib.parse import urlsplit
 
 import numpy as np
-import pytest
-from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.wait import WebDriverWait
 
@@ -21,23 +17,6 @@ from floorjax.timeline.recording import MediaFile
 from tests.annotation import support
 from tests.annotation.support import ANSWER, MURMUR, annotate, confirmed_labels, dinner, mined, prepared
 from tests.media import write_movie, write_wav
-
-QUIET = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not program or not driver:
-        pytest.skip("chromium and chromedriver are not both on PATH")
-    options = webdriver.ChromeOptions()
-    options.binary_location = program
-    loopback_only = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
-    as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    for flag in (*QUIET.split(), "--disable-component-update", "--window-size=1400,900", loopback_only, *as_root):
-        options.add_argument(flag)
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as started:
-        yield started
 
 
 @contextlib.contextmanager

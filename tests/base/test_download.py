@@ -7,6 +7,7 @@ import pytest
 
 from floorjax.base.download import cached_download
 from floorjax.base.errors import FloorjaxError
+from floorjax.extraction.cues.weights import Weights, weights_path
 
 DIGEST = hashlib.sha256(b"corpus").hexdigest()
 
@@ -35,3 +36,15 @@ def test_a_wrong_or_missing_file_is_not_kept(served, tmp_path, name, digest, cau
     with pytest.raises(FloorjaxError, match=cause):
         cached_download(f"{served}/{name}", digest)
     assert not list((tmp_path / "cache" / "floorjax").iterdir())
+
+
+def test_weights_are_fetched_into_their_folder_and_a_damaged_file_is_left_alone(served, tmp_path, monkeypatch):
+    monkeypatch.setenv("FLOORJAX_MODELS", str(tmp_path / "models"))
+    with pytest.raises(FloorjaxError, match=r"b\.zip: is absent, and .* cannot be downloaded .*FLOORJAX_MODELS.*404"):
+        weights_path(Weights(f"{served}/b.zip", DIGEST))
+    path = weights_path(Weights(f"{served}/a.zip", DIGEST))
+    assert path == tmp_path / "models/a.zip" and path.read_bytes() == b"corpus"
+    path.write_bytes(b"corp")
+    with pytest.raises(FloorjaxError, match=r"a\.zip: is damaged"):
+        weights_path(Weights(f"{served}/a.zip", DIGEST))
+    assert path.read_bytes() == b"corp"

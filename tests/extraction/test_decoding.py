@@ -103,7 +103,8 @@ def test_files_lie_where_the_recording_puts_them(tmp_path):
 
 def test_channels_are_averaged_or_chosen(tmp_path):
     path = write_wav(tmp_path / "a.wav", np.full((3200, 3), [0.1, 0.2, 0.6]), 16_000, width=4)
-    assert [bins_of(path, channel=channel)[0].audio.mean() for channel in (0, 2)] == pytest.approx([0.3, 0.2])
+    windows = [Window.empty(200, 0, channel).after(bins_of(path, channel=channel)[0]) for channel in (0, 2)]
+    assert [window.last_sound.mean() for window in windows] == pytest.approx([0.3, 0.2])
     with pytest.raises(FloorjaxError, match=r"a\.wav: channel 4 was asked for, but the audio has 3"):
         bins_of(path, channel=4)
 

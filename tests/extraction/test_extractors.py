@@ -39,6 +39,10 @@ def noise_window(seed=0, mute=False, blank=False, still=False):
     return window
 
 
+def row_of(extractor, window):
+    return extractor.advance([window], None)[0][0]
+
+
 def flat(row):
     return {name: value["a"] if isinstance(value, dict) else value for name, value in row.items()}
 
@@ -49,14 +53,14 @@ def test_every_built_in_extractor_passes_the_leak_check(extractor):
         assert passed == [output for name in names for output in extractor(name).outputs]
 
 
-@pytest.mark.parametrize("name", EXTRACTORS)
+@pytest.mark.parametrize("name", [name for name in EXTRACTORS if not name.endswith("_cues")])
 def test_features_follow_their_media_and_not_their_batch(extractor, name):
     made = extractor(name)
     windows = [noise_window(), noise_window(mute=True), noise_window(blank=True), Window.empty(3000, 3000)]
-    *rows, missing = made.rows(windows)
+    *rows, missing = made.advance(windows, None)[0]
     usual, muted, blanked = map(flat, rows)
     assert missing == dict.fromkeys(made.outputs)
-    for output, alone in flat(made.rows(windows[:1])[0]).items():
+    for output, alone in flat(row_of(made, windows[0])).items():
         assert alone.shape == made.outputs[output][1]
         np.testing.assert_allclose(usual[output], alone, atol=2e-4)
         hears, sees = (
@@ -73,7 +77,7 @@ def test_log_mel_agrees_with_transformers(extractor):
     power = audio_utils.spectrogram(
         window.audio[-3440:], audio_utils.window_function(400), 400, 160, 512, 2, center=False, mel_filters=filters
     )
-    np.testing.assert_allclose(extractor("logmel").rows([window])[0]["logmel"], np.log(power.T + 1e-8), atol=1e-4)
+    np.testing.assert_allclose(row_of(extractor("logmel"), window)["logmel"], np.log(power.T + 1e-8), atol=1e-4)
 
 
 def test_a_face_is_cropped_from_its_box_and_never_from_the_strip(extractor):
@@ -82,7 +86,7 @@ def test_a_face_is_cropped_from_its_box_and_never_from_the_strip(extractor):
         pixels[:, :34], pixels[:, 100:] = strip_value, elsewhere
         faces = {"edge": (-20, 45, 32, 90), "gone": (-50, 0, -10, 40), "right": (200, 45, 232, 90)}
         window = Window.empty(0, 100).after(Bin(frame=Frame.from_rgb(pixels, has_strip=True), faces=faces))
-        return extractor("tracks").rows([window])[0]["tracks"]
+        return row_of(extractor("tracks"), window)["tracks"]
 
     first, second = tracks(0, 0), tracks(255, 255)
     assert list(first) == ["edge", "right"]
@@ -122,7 +126,7 @@ def test_omni_inputs_are_laid_out_as_its_processor_does(extractor, tiny_omni):
 
 def test_omni_streams_are_the_thinkers_own_states(extractor, tiny_omni):
     window, thinker = noise_window(), transformers.Qwen2_5OmniThinkerForConditionalGeneration.from_pretrained(tiny_omni)
-    inputs, row = extractor("omni").inputs([window]), extractor("omni").rows([window])[0]
+    inputs, row = extractor("omni").inputs([window]), row_of(extractor("omni"), window)
     with torch.no_grad():
         layers = thinker(**inputs, output_hidden_states=True).hidden_states
     ids, embedded = inputs["input_ids"][0], layers[0][0]
@@ -133,7 +137,7 @@ def test_omni_streams_are_the_thinkers_own_states(extractor, tiny_omni):
 
 def test_omni_can_listen_without_video_and_its_query_stays_text(options):
     omni = build("omni", options.changed({"omni.video": False, "omni.query": "<|AUDIO|>?", "omni.dtype": "bfloat16"}))
-    row = omni.rows([Window.empty(3000, 0).after(Bin(np.full(3200, 0.1)))])[0]
+    row = row_of(omni, Window.empty(3000, 0).after(Bin(np.full(3200, 0.1))))
     assert {name: value.shape for name, value in row.items()} == {"state": (4, 32), "audio": (25, 32)}
 
 

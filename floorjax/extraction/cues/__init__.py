@@ -1,0 +1,1 @@
+"""Who speaks and who faces the camera, from small detectors that need no PyTorch."""

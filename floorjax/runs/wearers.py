@@ -1,0 +1,52 @@
+"""How the speech cues find each view's wearer in a dataset's audio."""
+
+import dataclasses
+import re
+from collections.abc import Mapping
+from typing import Self
+
+from floorjax.base.errors import FloorjaxError, listed
+from floorjax.extraction.decoding import Wearer
+from floorjax.extraction.settings import WearerMode
+from floorjax.timeline.recording import View
+
+_ANYONE = ""
+
+
+@dataclasses.dataclass(frozen=True)
+class Wearers:
+    """By their channels, by their annotated speech or, with neither, as the near voice on a worn microphone."""
+
+    channels: Mapping[str, int] = dataclasses.field(default_factory=dict)  # by participant
+    known: bool = False
+
+    @classmethod
+    def from_flags(cls, channels: str, known: bool) -> Self:
+        """`channels` is empty, a number, or pairs such as A:1,B:2."""
+        if channels and known:
+            raise FloorjaxError("give either --wearer_channel or --wearer_speech_known")
+        pairs = [part.strip().rpartition(":") for part in channels.split(",") if channels]
+        if not all(re.fullmatch(r"[1-9][0-9]{0,2}", number) for _, _, number in pairs):
+            raise FloorjaxError(f"--wearer_channel={channels} is not a channel, counted from 1, or pairs as in A:1,B:2")
+        return cls({person: int(number) for person, _, number in pairs}, known)
+
+    @property
+    def mode(self) -> WearerMode:
+        return "known" if self.known else "channel" if self.channels else "worn"
+
+    def of(self, view: View) -> Wearer | None:
+        """None for a view whose wearer has no microphone of their own, so that its rows are masked."""
+        name, wearers = view.recording.name, view.recording.wearers
+        if self.known:
+            return Wearer(speech=view.wearer_speech)
+        if self.channels.keys() - {_ANYONE}:
+            if self.channels.keys().isdisjoint(wearers):
+                raise FloorjaxError(f"--wearer_channel names none of the wearers of {name} ({listed(wearers)})")
+            return Wearer(self.channels[view.wearer]) if view.wearer in self.channels else None
+        if len(wearers) > 1 and name not in wearers:
+            raise FloorjaxError(
+                f"recording {name} has the wearers {listed(wearers)}, but one microphone or channel belongs to one "
+                f"person; prepare it with --wearer, or pass --wearer_channel={wearers[0]}:1,{wearers[1]}:2 or "
+                "--wearer_speech_known"
+            )
+        return Wearer(self.channels.get(_ANYONE, 0)) if len(wearers) == 1 or view.wearer == name else None
