@@ -1,6 +1,6 @@
 """Streams a media file over and over, and prints the time a decision takes and the memory in use.
 
-    python benchmarks/live.py --run=RUN --media=FILE --minutes=60
+    python benchmarks/live.py --media=FILE --minutes=60 [--run=RUN] [--wearer_channel=N]
 
 A decision's time covers decoding, resampling, features, the model and its JSON line.
 """
@@ -14,23 +14,22 @@ import psutil
 
 from floorjax.base.progress import progress
 from floorjax.launch.command import Command
-from floorjax.streaming.forecaster import frozen_run
-from floorjax.streaming.live import LiveForecaster
-from floorjax.streaming.sources import file_bins, media_decisions
+from floorjax.launch.live_flags import LiveFlags
+from floorjax.streaming.sources import media_decisions
 from floorjax.timeline.clock import ROW_MS
 
 MINUTE_ROWS = 60_000 // ROW_MS
 
 command = Command(__doc__)
-RUN = command.path("run", "A frozen run on extracted streams.")
-MEDIA = command.path("media", "An audio or video file.")
+LIVE = LiveFlags(command, media_required=True)
 MINUTES = command.number("minutes", 5, "How much media to stream.", lowest=1)
 
 
 @command.launcher
 def main() -> None:
-    live, process = LiveForecaster(frozen_run(RUN.value)), psutil.Process()
-    decisions = media_decisions(live, (each for _ in itertools.count() for each in file_bins(live, MEDIA.value)))
+    (live, media, _), process = LIVE.open(LIVE.open_run()), psutil.Process()
+    bins = (each for _ in itertools.count() for each in media.bins(live.kinds, live.channel))
+    decisions = media_decisions(live, bins, LIVE.media.value)
     took_ms, resident_mib = np.full((MINUTES.value, MINUTE_ROWS), np.nan), []
     cpu_before = time.process_time()
     for minute in progress(took_ms, "minutes"):

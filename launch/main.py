@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 
 COMMANDS = {
+    "forecast": "forecast from an audio or video file, with nothing to train, and show it",
     "demo": "simulate a small corpus, run a small study on it and write its report",
     "prepare": "read a corpus into a prepared dataset",
     "events": "list every floor event as CSV, and count them",
@@ -12,6 +13,7 @@ COMMANDS = {
     "features": "add precomputed features to a prepared dataset",
     "extract": "compute causal features from a prepared dataset's audio and video",
     "train": "train one model",
+    "pretrain": "train the bundled model again from its corpora",
     "evaluate": "score a run, or saved predictions, and write a report",
     "compare": "put several runs or folders of predictions side by side",
     "study": "train and compare the models of a study",

@@ -12,7 +12,7 @@ command = Command(__doc__, takes_overrides=True)
 CONFIG = command.text(
     "config",
     None,
-    "person_set, ami_gaze, loss_structure, floor_diagnostics, egospeak or missing_modalities.",
+    "person_set, ami_gaze, sensor_noise, loss_structure, floor_diagnostics, egospeak or missing_modalities.",
     required=True,
 )
 DATA = command.path("data", "A prepared dataset.")

@@ -23,6 +23,7 @@ MAY_IMPORT = {
     "report": {"evaluation"},
     "studies": {"runs", "report"},
     **{area: {"studies"} for area in ("annotation", "streaming", "sentiment")},
+    "playback": {"streaming"},
 }
 LIBRARY_OWNERS = {"tensorflow": "dataset", "tensorflow_datasets": "dataset", "torch": "extraction"}
 
@@ -48,7 +49,8 @@ def violations(package, source):
 
 
 def test_imports_follow_the_table():
-    found = {path: list(violations(path.parent.name, path.read_text())) for path in ROOT.glob("floorjax/*/*.py")}
+    packages = {path: path.relative_to(ROOT).parts[1] for path in ROOT.glob("floorjax/*/**/*.py")}
+    found = {path: list(violations(package, path.read_text())) for path, package in packages.items()}
     assert len(found) > 100 and not {path: names for path, names in found.items() if names}
 
 

@@ -11,6 +11,7 @@ from floorjax.base.progress import progress
 from floorjax.base.reading import read_text
 from floorjax.corpora.corpus import Corpus, Tally, files_with_suffix
 from floorjax.timeline.clock import to_ms
+from floorjax.timeline.intervals import Intervals, union
 from floorjax.timeline.recording import AUDIO_SUFFIXES, VIDEO_SUFFIXES, MediaFile, Recording, Utterance, natural_order
 
 _OTHER_TYPES = {
@@ -67,6 +68,16 @@ def read_rttm(source: Path, uem: Path | None = None, wearer: str | None = None) 
         [] if uem_files else ["no UEM (--uem): each recording is taken to run from 0 to the end of its last turn"]
     )
     return Corpus("rttm", recordings, [*unbounded, *tally.notes()], media_folder=folder)
+
+
+def read_speaker(path: Path, media: Path, speaker: str) -> Intervals:
+    """One person's speech in the recording that is named like the media file, with or without its inner suffixes."""
+    turns = _read_turns([path], Tally())
+    if not (own := turns.get(media.stem) or turns.get(media.stem.partition(".")[0])):
+        raise FloorjaxError(f"{path}: has no recording named {media.stem}, like the media, but {listed(turns)}")
+    if speaker not in (speakers := {spoken.speaker for spoken in own.utterances} | own.declared):
+        raise FloorjaxError(f"{path}: the wearer {speaker!r} is not in {media.stem} ({listed(sorted(speakers))} are)")
+    return union([(spoken.start, spoken.end) for spoken in own.utterances if spoken.speaker == speaker])
 
 
 def _files(path: Path, suffix: str) -> list[Path]:

@@ -51,7 +51,9 @@ def stream_columns(data: Prepared, stream: Stream) -> tuple[Column, Column]:
     first_rows = np.array([starts[stream.key(entry, view)] for entry in data.entries.values() for view in entry.views])
     values = Column(data.folder / CACHE / f"{stem}.values", value_dtype(spec), spec.shape, first_rows)
     mask = Column(data.folder / CACHE / f"{stem}.mask", np.dtype(bool), spec.mask_shape, first_rows)
-    _fill([values, mask], sum(stream.rows.values()), progress(stored_blocks(data, stream), f"unpacking {spec.name}"))
+    fill_columns(
+        [values, mask], sum(stream.rows.values()), progress(stored_blocks(data, stream), f"unpacking {spec.name}")
+    )
     return values, mask
 
 
@@ -84,11 +86,11 @@ def _derived(
         for view in progress(data.views(data.entries), "labelling", len(starts) - 1):
             yield (make(view).tobytes(),)
 
-    _fill([column], int(starts[-1]), pieces())
+    fill_columns([column], int(starts[-1]), pieces())
     return column
 
 
-def _fill(columns: Sequence[Column], rows: int, pieces: Iterable[Sequence[bytes]]) -> None:
+def fill_columns(columns: Sequence[Column], rows: int, pieces: Iterable[Sequence[bytes]]) -> None:
     """Writes the files unless they are whole already."""
     first = columns[0].path
     with exclusive(first.with_name(f".{first.name}.writing"), first, wait=True):

@@ -39,6 +39,8 @@ class ModelConfig(Settings):
     branch_width: int = Field(16, ge=1)
     branch_memory_rows: int = Field(0, ge=0)  # as `memory_rows`, for the branch's GRU
     branch_hidden: int = Field(32, ge=1)  # the last hidden layer; studies resize it to match parameter counts
+    track_features: int = Field(0, ge=0)  # the person set reads only so many of each track's first; 0 reads all
+    branch_needs_people: bool = False  # the person set adds nothing while nobody is in view
 
     readout: Literal["dense", "event", "both"] = "both"
     readout_width: int = Field(64, ge=0)  # 0 reads the trunk directly
@@ -55,8 +57,12 @@ class ModelConfig(Settings):
     @model_validator(mode="after")
     def _check_inputs(self) -> "ModelConfig":
         needed = {"pooled": ["vision"], "person_set": ["tracks", "audio"]}.get(self.branch, [])
-        if lacking := [role for role in ("state", *needed) if role not in self.inputs.by_role()]:
+        if lacking := [
+            role for role in (*needed, "audio" if self.inputs.audio else "state") if role not in self.inputs.by_role()
+        ]:
             raise ValueError(f"inputs.{lacking[0]} must name a stream (branch is {self.branch})")
+        if self.inputs.tracks == "annotated_faces" and not self.track_features:
+            raise ValueError("annotated_faces has only speaking and facing, so set model.track_features to 1 or 2")
         if self.inputs.tracks and self.branch != "person_set":
             raise ValueError("only branch=person_set reads inputs.tracks")
         return self

@@ -1,6 +1,7 @@
 """The floor model: fused inputs, a trunk, an optional gated branch, and dense and event readouts."""
 
 import functools
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -34,6 +35,16 @@ def empty_state(config: ModelConfig, batch: int, slots: int = 0) -> State:
     elif config.branch in ("temporal", "pooled"):
         state[BRANCH] = jnp.zeros((batch, config.branch_width))
     return state
+
+
+def embedded_widths(config: ModelConfig, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, int]:
+    """How many rows of the `embed` layer's kernel read each role, in their order there."""
+    widths = {role: math.prod(shapes[role]) for role in ("state", "audio", "vision") if role in shapes}
+    if "state" in widths and config.fusion == "last-layer":
+        widths["state"] = shapes["state"][-1]
+    if "audio" in widths and config.token_width:
+        widths["audio"] = math.prod(shapes["audio"][:-1]) * config.token_width
+    return {role: width for role, width in widths.items() if role != "vision" or config.branch != "pooled"}
 
 
 class FloorModel(nn.Module):
@@ -77,8 +88,10 @@ class FloorModel(nn.Module):
     def _joined(self, inputs: Mapping[str, Masked]) -> jax.Array:
         """One linear layer over everything joined is the sum of one projection per input."""
         config = self.config
-        layers = zero_masked(inputs["state"])
-        parts = [layers[:, :, -1] if config.fusion == "last-layer" and layers.ndim == 4 else layers]
+        parts = []
+        if "state" in inputs:
+            layers = zero_masked(inputs["state"])
+            parts.append(layers[:, :, -1] if config.fusion == "last-layer" and layers.ndim == 4 else layers)
         if "audio" in inputs:
             tokens = _tokens(inputs["audio"])
             parts.append(nn.relu(Dense(config.token_width, name="token")(tokens)) if config.token_width else tokens)
@@ -148,4 +161,6 @@ class _Branch(nn.Module):
             read = [sequence]
         mixed = nn.relu(Dense(config.branch_hidden, name="mix")(jnp.concatenate([hidden, *read], axis=-1)))
         residual = nn.LayerNorm(use_scale=False, use_bias=False)(Dense(config.width, name="out")(mixed))
+        if config.branch == "person_set" and config.branch_needs_people:
+            residual = residual * people.anyone[..., None]
         return self.param("gate", nn.initializers.zeros, (config.width,)) * residual, extras, state

@@ -38,8 +38,15 @@ class Prediction(NamedTuple):
     incidence: jax.Array | None  # (batch, time, families, horizons)
 
 
-def _normalised(inputs: Mapping[str, Masked], scalings: Mapping[str, Scaling]) -> dict[str, Masked]:
-    return {role: normalise(stream, scalings[role]) for role, stream in inputs.items()}
+def _normalised(
+    config: ModelConfig, inputs: Mapping[str, Masked], scalings: Mapping[str, Scaling]
+) -> dict[str, Masked]:
+    """The features that the model reads, normalised."""
+    normalised = {}
+    for role, (values, mask) in inputs.items():
+        read = np.s_[..., : config.track_features] if role == "tracks" and config.track_features else ...
+        normalised[role] = normalise(Masked(values[read], mask), Scaling(*(part[read] for part in scalings[role])))
+    return normalised
 
 
 def inputs_exist(inputs: Mapping[str, Masked]) -> jax.Array:
@@ -48,7 +55,7 @@ def inputs_exist(inputs: Mapping[str, Masked]) -> jax.Array:
 
 def state_for(config: ModelConfig, inputs: Mapping[str, Masked]) -> State:
     slots = inputs["tracks"].mask.shape[2] if "tracks" in inputs else 0
-    return empty_state(config, len(inputs["state"].mask), slots)
+    return empty_state(config, len(next(iter(inputs.values())).mask), slots)
 
 
 def blank_inputs(shapes: Mapping[str, tuple[int, ...]], batch: int = 1, rows: int = 1) -> dict[str, Masked]:
@@ -76,6 +83,8 @@ def initial_params(config: ModelConfig, shapes: Mapping[str, tuple[int, ...]], s
 
 @functools.partial(jax.jit, static_argnums=0)
 def _initialise(config: ModelConfig, seed: jax.Array, inputs: Mapping[str, Masked]) -> Params:
+    ones = {role: jnp.ones(stream.values.shape[-1]) for role, stream in inputs.items()}
+    inputs = _normalised(config, inputs, {role: Scaling(one, one) for role, one in ones.items()})
     return dict(FloorModel(config).init(jax.random.key(seed), inputs, state_for(config, inputs))["params"])
 
 
@@ -93,7 +102,7 @@ class FloorLoss:
         return {name for name, has in {**present, "speaker": people, "addressee": people}.items() if has}
 
     def __call__(self, params: Params, constants: Constants, batch: Batch, key: jax.Array) -> dict[str, Term]:
-        inputs, labels = _normalised(batch.inputs, constants.scalings), batch.labels
+        inputs, labels = _normalised(self.config, batch.inputs, constants.scalings), batch.labels
         variables, state = {"params": constants.frozen | params}, state_for(self.config, inputs)
         logits, _ = FloorModel(self.config).apply(variables, inputs, state, training=True, rngs={"dropout": key})
         scored, terms = (batch.scored & inputs_exist(inputs))[..., None], {}
@@ -126,7 +135,7 @@ def predict(
     state = jax.tree.map(lambda x: jnp.where(fresh.reshape(-1, *[1] * (x.ndim - 1)), jnp.zeros_like(x), x), state)
     # A GPU's default rounds products to 10 bits, which would make a forecast depend on how its rows were batched.
     with jax.default_matmul_precision("float32"):
-        logits, after = FloorModel(config).apply({"params": params}, _normalised(inputs, scalings), state)
+        logits, after = FloorModel(config).apply({"params": params}, _normalised(config, inputs, scalings), state)
     dense = dense_probabilities(config.objective, logits["dense"]) if "dense" in logits else None
     incidence = cumulative_incidence(logits["hazards"]) if "hazards" in logits else None
     return Prediction(inputs_exist(inputs), dense, incidence), dict(after)

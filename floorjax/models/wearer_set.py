@@ -24,6 +24,7 @@ class SetOutputs(NamedTuple):
     summary: jax.Array  # (batch, time, len(QUERIES) * width)
     speaking: jax.Array  # (batch, time, slots) logits
     addressing: jax.Array  # (batch, time, slots, slots + 1) logits over the other people, then the wearer
+    anyone: jax.Array  # (batch, time): whether the set holds a person
 
 
 def empty_set_state(batch: int, slots: int, width: int) -> SetState:
@@ -69,4 +70,5 @@ class WearerSet(nn.Module):
         speaking, to_wearer = jnp.moveaxis(Dense(2, name="person_heads")(people), -1, 0)
         to_people = batched_product(Dense(width, name="addressee_query")(people), people.swapaxes(2, 3)) / width
         addressing = jnp.concatenate([to_people, to_wearer[..., None]], axis=-1)
-        return SetOutputs(summary, speaking, addressing), SetState(track_state, seen[:, -GRACE_ROWS:])
+        outputs = SetOutputs(summary, speaking, addressing, present.any(axis=-1))
+        return outputs, SetState(track_state, seen[:, -GRACE_ROWS:])

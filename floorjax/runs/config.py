@@ -6,6 +6,8 @@ from pydantic import Field, model_validator
 
 from floorjax.base.settings import Settings
 from floorjax.dataset.windows import Batching
+from floorjax.features.cues import ANNOTATED
+from floorjax.features.sensor_noise import SensorNoise
 from floorjax.models.config import ModelConfig
 from floorjax.training.optimiser import Optimiser
 from floorjax.transforms.missing import Masking
@@ -29,15 +31,20 @@ class RunConfig(Settings):
     optimiser: Optimiser = Optimiser()
     batching: Batching = Batching()
     masking: Masking = Masking()
+    sensors: SensorNoise = SensorNoise()
     # dev: the best epoch on dev. last: the last epoch, with thresholds from dev. fixed-budget: the last epoch of
     # training on train and dev together, with no thresholds.
     selection: Literal["dev", "last", "fixed-budget"] = "dev"
-    start_from: str = ""  # a run whose weights and normalisation this one starts from
+    start_from: str = ""  # a run, or `pretrained`, whose layers and normalisation are kept where they fit
     freeze_start: bool = False  # train only what that run lacks
     checkpoint_seconds: float = Field(0.0, ge=0)  # the least time between checkpoints
 
     @model_validator(mode="after")
-    def _check_windows(self) -> "RunConfig":
+    def _check_consistent(self) -> "RunConfig":
         if self.model.recurrent and self.batching.window_rows + self.batching.context_rows == 1:
             raise ValueError("a recurrent model cannot learn from single rows; raise batching.window_rows")
+        if self.sensors != SensorNoise() and ANNOTATED.keys().isdisjoint(self.model.inputs.by_role().values()):
+            raise ValueError(
+                f"sensors corrupt only the streams {' and '.join(ANNOTATED)}, which this model does not read"
+            )
         return self

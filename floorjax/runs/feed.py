@@ -5,15 +5,19 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from floorjax.base.errors import FloorjaxError
+from floorjax.base.errors import FloorjaxError, listed
+from floorjax.dataset.annotated_cues import AnnotatedCues
 from floorjax.dataset.columns import Column, person_column, stream_columns
-from floorjax.dataset.streams import open_stream, stream_moments
+from floorjax.dataset.streams import open_stream, stream_moments, stream_names
+from floorjax.features.cues import ANNOTATED, detected_names
+from floorjax.features.sensor_noise import SensorNoise
 from floorjax.models.config import Inputs
 from floorjax.models.objective import Batch
 from floorjax.runs.batches import window_batches
 from floorjax.store.prepared import Prepared
 from floorjax.transforms.masked import Masked, Scaling, scaling_from_moments
 
+_EXACT = SensorNoise()
 _KINDS = {
     "state": ("layers", "vector", "tokens"),
     "audio": ("tokens", "layers", "vector"),
@@ -24,9 +28,18 @@ _KINDS = {
 
 
 class Feed:
-    def __init__(self, data: Prepared, inputs: Inputs) -> None:
-        self.data = data
-        self.streams = {role: open_stream(data, name) for role, name in inputs.by_role().items()}
+    def __init__(self, data: Prepared, inputs: Inputs, sensors: SensorNoise = _EXACT, seed: int = 0) -> None:
+        """`sensors` and `seed` are for the streams that are made from the annotations on demand."""
+        self.data, names = data, inputs.by_role()
+        self._annotated = {
+            role: AnnotatedCues(data, name, sensors, seed)
+            for role, name in names.items()
+            if name in ANNOTATED and name not in stream_names(data)
+        }
+        self.streams = {
+            role: self._annotated[role].stream if role in self._annotated else open_stream(data, name)
+            for role, name in names.items()
+        }
         self.shapes = {role: stream.spec.shape for role, stream in self.streams.items()}
         for role, stream in self.streams.items():
             if stream.spec.kind not in _KINDS[role]:
@@ -37,17 +50,32 @@ class Feed:
 
     @functools.cached_property
     def columns(self) -> dict[str, Masked]:
-        return {role: Masked(*stream_columns(self.data, stream)) for role, stream in self.streams.items()}
+        return {
+            role: Masked(
+                *(made.columns() if (made := self._annotated.get(role)) else stream_columns(self.data, stream))
+            )
+            for role, stream in self.streams.items()
+        }
 
     @property
     def person_labels(self) -> list[Column]:
         return [person_column(self.data, self.streams["tracks"])] if "tracks" in self.streams else []
 
+    def require_known_people(self, purpose: str) -> None:
+        """Refuses tracks of detected faces, since nobody knows whose each one is."""
+        tracks = self.streams["tracks"]
+        if unknown := [key for key, people in tracks.people.items() if people[:1] == detected_names(1)]:
+            raise FloorjaxError(
+                f"{self.data.folder}: {purpose} need to know whose each track is, but {listed(unknown, 3)} have no "
+                f"annotated face boxes, so {tracks.spec.name} holds detected faces there"
+            )
+
     def scalings(self, names: Sequence[str]) -> dict[str, Scaling]:
         """From these recordings alone. A history is left as it is, so that no speech stays zero."""
         scalings = {}
         for role, stream in self.streams.items():
-            moments = stream_moments(self.data, stream, names)
+            made = self._annotated.get(role)
+            moments = made.moments(names) if made else stream_moments(self.data, stream, names)
             if not moments[0].any() and not stream.spec.mask_shape:
                 raise FloorjaxError(f"{self.data.folder}: {stream.spec.name} is masked in every training row")
             scalings[role] = scaling_from_moments(moments * (role != "history"))

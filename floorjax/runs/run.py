@@ -8,18 +8,25 @@ checkpoints/, curves.csv, tensorboard/, predictions/
 
 import functools
 from collections.abc import Sequence
+from importlib import resources
 from pathlib import Path
 
 import jax
 import numpy as np
+from pydantic import Field
 
 from floorjax.base.errors import FloorjaxError, listed
 from floorjax.base.locks import JOB_FILE, read_job
+from floorjax.base.progress import note
 from floorjax.base.reading import read_stored
 from floorjax.base.settings import Settings, differences, validated
+from floorjax.dataset.streams import open_stream, stream_names
 from floorjax.evaluation.metrics import load_forecasts
 from floorjax.evaluation.operating import Thresholds
+from floorjax.features import cues
+from floorjax.features.sensor_noise import SensorNoise
 from floorjax.features.stream import StreamSpec
+from floorjax.models.config import ModelConfig
 from floorjax.models.objective import param_shapes
 from floorjax.protocol.settings import Protocol, Timing
 from floorjax.runs.config import RunConfig
@@ -34,6 +41,8 @@ FORMAT = 1
 RESULT = "result.json"
 MODEL = "model"
 PREDICTIONS = "predictions"
+PRETRAINED = "pretrained"
+BUNDLED = Path(str(resources.files("floorjax.data"))) / PRETRAINED
 
 
 class Job(Settings):
@@ -58,10 +67,18 @@ class Result(Settings):
     thresholds: dict[Timing, Thresholds]  # empty with no dev split
     versions: dict[str, str]
     devices: tuple[str, ...]
+    start_layers: dict[str, str] = Field(default_factory=dict)  # with start_from: kept, extended, new or dropped
+    people: tuple[str, ...] = ()  # those it learnt from, where the corpus names them across recordings
 
 
 class Run:
     def __init__(self, folder: Path) -> None:
+        """`pretrained` is the bundled model, unless a run of that name is in the current folder."""
+        if folder == Path(PRETRAINED):
+            if (folder / JOB_FILE).exists():
+                note(f"using the run in {folder.absolute()}, not the bundled model of that name")
+            else:
+                folder = BUNDLED
         self.folder = folder
         document = read_job(folder)
         if document.get("kind") != "run":
@@ -77,6 +94,12 @@ class Run:
     @property
     def privileged(self) -> list[str]:
         return [spec.name for spec in self.job.streams.values() if spec.privileged]
+
+    @property
+    def cue_roles(self) -> dict[str, str]:
+        """What each role that learnt from annotations laid out as cues holds. Real cues can take their place."""
+        streams = self.job.streams.items()
+        return {role: str(spec.origin["annotated"]) for role, spec in streams if "annotated" in spec.origin}
 
     @property
     def trained_on(self) -> list[str]:
@@ -97,23 +120,45 @@ class Run:
 
     def check_stream(self, role: str, spec: StreamSpec, subject: object) -> None:
         """Refuses features of another origin or shape. Any number of track slots will do."""
+        if changes := self._stream_changes(role, spec):
+            raise FloorjaxError(
+                f"{subject}: stream {spec.name} is not what {self.folder} learnt ({listed(changes, 3)})"
+            )
+
+    def reads_alike(self, role: str, spec: StreamSpec, config: ModelConfig) -> bool:
+        """Whether a model of `config` would get the same kind of features from `spec` as this run did in that role."""
+        if (trained := self.job.streams.get(role)) is None:
+            return False
+        if role == "state" and config.fusion != self.config.model.fusion and len(spec.shape) > 1:
+            return False
+        same_cues = cues.content_of(spec) is not None and cues.content_of(spec) == cues.content_of(trained)
+        if role == "tracks":  # sources of face cues agree only on speaking and facing
+            same_cues &= 0 < config.track_features <= 2
+        return same_cues or not self._stream_changes(role, spec.model_copy(update={"name": trained.name}))
+
+    def _stream_changes(self, role: str, spec: StreamSpec) -> list[str]:
+        if role in self.cue_roles and cues.content_of(spec) == self.cue_roles[role]:
+            return []
         trained, given = self.job.streams[role].plain(), spec.plain()
         for document in (trained, given):
             document["shape"] = document["shape"][spec.kind == "tracks" :]
             del document["dtype"], document["per_view"]
-        if changes := differences(trained, given):
-            raise FloorjaxError(
-                f"{subject}: stream {spec.name} is not what {self.folder} learnt ({listed(changes, 3)})"
-            )
+        return differences(trained, given)
 
     def check_unseen(self, test_names: Sequence[str]) -> None:
         if leaked := sorted(set(test_names) & {*self.trained_on, *self.job.dev}):
             raise FloorjaxError(f"{self.folder}: learnt from {listed(leaked)}, which are test recordings here")
 
     def feed(self, data: Prepared) -> Feed:
+        """On other data than its own, a run of `cue_roles` reads extracted cues, or else the exact annotations."""
         if changes := differences(self.job.protocol.plain(), data.protocol.plain()):
             raise FloorjaxError(f"{data.folder}: has other protocol settings than {self.folder} ({listed(changes)})")
-        feed = Feed(data, self.config.model.inputs)
+        inputs, sensors = self.config.model.inputs, self.config.sensors
+        if self.cue_roles and data.fingerprint != self.job.data_fingerprint:
+            real = {role: name for role, content in self.cue_roles.items() if (name := _extracted(data, content))}
+            # Beside real speech, faces are real too or out of view.
+            inputs, sensors = inputs.model_copy(update=real), SensorNoise(field_of_view=0 if real else 360)
+        feed = Feed(data, inputs, sensors, self.config.seed)
         for role, stream in feed.streams.items():
             self.check_stream(role, stream.spec, data.folder)
         return feed
@@ -125,6 +170,18 @@ class Run:
 
     def forecasts(self, data: Prepared, names: Sequence[str], edit: Edit | None = None) -> dict[str, Forecast]:
         """By view: those saved at the end of training if they will do, or else from the restored checkpoint."""
-        if not edit and set(names) <= {*self.job.dev, *self.job.scored} and self.knows(data):
+        saved = self.predictions.is_dir() and set(names) <= {*self.job.dev, *self.job.scored}
+        if saved and not edit and self.knows(data):
             return load_forecasts(data, names, functools.partial(read_forecast, self.predictions))
         return dict(forecast(self.model, self.feed(data), names, edit))
+
+
+def _extracted(data: Prepared, content: str) -> str | None:
+    """The stream of these cues from `floorjax extract`. Of several, it is the one with no prefix."""
+    specs = (open_stream(data, name).spec for name in stream_names(data))
+    names = [spec.name for spec in specs if "backbone" in spec.origin and cues.content_of(spec) == content]
+    if (plain := cues.EXTRACTED[content][1]) in names:
+        return plain
+    if len(names) > 1:
+        raise FloorjaxError(f"{data.folder}: {listed(names)} all hold {content} cues; keep one, or name one {plain}")
+    return next(iter(names), None)

@@ -11,6 +11,8 @@ from floorjax.evaluation.labels import Origin
 from floorjax.evaluation.metrics import calibrate, load_forecasts
 from floorjax.evaluation.operating import Thresholds
 from floorjax.evaluation.truth import Truth
+from floorjax.extraction.settings import DINO_WARNING
+from floorjax.features.stream import StreamSpec
 from floorjax.protocol.settings import Timing
 from floorjax.store.layouts import open_predictions
 from floorjax.store.ledger import held_out
@@ -42,8 +44,41 @@ class Subject:
 
 def run_origin(run: "Run", data: Prepared, names: Sequence[str]) -> Origin:
     """That of the run's forecasts for these recordings."""
-    remarks = () if run.knows(data) else [f"The run was trained on other prepared data ({run.job.corpus})."]
-    return Origin(run.privileged, sorted({*run.trained_on} & {*names}), sorted({*run.job.dev} & {*names}), remarks)
+    specs = [stream.spec for stream in run.feed(data).streams.values()]
+    remarks = [remark for spec in specs if (remark := _stream_remark(spec))]
+    trained_on, tuned_on = (_among(names, known) for known in (run.trained_on, run.job.dev))
+    if not run.knows(data):
+        remarks.append(f"The run was trained on other prepared data ({run.job.corpus}).")
+        remarks += _known_speakers(run, data, [name for name in names if name not in trained_on])
+    return Origin([spec.name for spec in specs if spec.privileged], trained_on, tuned_on, remarks)
+
+
+def _among(names: Sequence[str], known: Sequence[str]) -> list[str]:
+    """A name also counts in another letter case or with a suffix, as AMI's ES2002a.Mix-Headset has."""
+    folded = {name.casefold() for name in known}
+    return sorted(name for name in names if {name.casefold(), name.casefold().partition(".")[0]} & folded)
+
+
+def _known_speakers(run: "Run", data: Prepared, names: Sequence[str]) -> list[str]:
+    """Finds excerpts of training recordings that go by other names."""
+    if not run.result.people:
+        return []
+    people = {name: {*data.entries[name].identities, *data.recording(name).participants} for name in names}
+    if not (met := [name for name in names if not people[name].isdisjoint(run.result.people)]):
+        return []
+    speakers = sorted(set(run.result.people) & set().union(*people.values()))
+    return [
+        f"Trained on speakers of {len(met)} of the scored recordings ({listed(speakers, 3)}), and perhaps on those "
+        "recordings under other names: this may not be a held-out result."
+    ]
+
+
+def _stream_remark(spec: StreamSpec) -> str | None:
+    if "sensors" in spec.origin:
+        return "Simulated sensors: the cues are corrupted annotations, not measurements of audio or video."
+    if spec.origin.get("wearer") == "known":
+        return "The wearer's own speech is known from the annotations; only the others' is heard."
+    return DINO_WARNING if spec.origin.get("backbone") == "tracks" else None
 
 
 def run_subject(run: "Run", data: Prepared, names: Sequence[str], timing: Timing) -> Subject:

@@ -13,7 +13,8 @@ import numpy as np
 
 from floorjax.base.errors import FloorjaxError, listed
 from floorjax.base.hashing import hash_folder
-from floorjax.base.locks import claimed
+from floorjax.base.locks import JOB_FILE, claimed
+from floorjax.base.progress import note
 from floorjax.base.writing import write_stored
 from floorjax.dataset.columns import label_column
 from floorjax.dataset.windows import span_windows
@@ -30,6 +31,7 @@ from floorjax.runs.config import RunConfig
 from floorjax.runs.feed import Feed
 from floorjax.runs.predict import Trained, forecast
 from floorjax.runs.run import Job, Result, Run
+from floorjax.runs.start import Start, started_from
 from floorjax.runs.task import floor_task
 from floorjax.store.ledger import held_out
 from floorjax.store.predictions import Forecast, write_forecasts
@@ -58,7 +60,9 @@ def default_fold(config: RunConfig, data: Prepared) -> Fold:
 def train_run(config: RunConfig, data: Prepared, out: Path, fold: Fold | None = None, verbose: bool = True) -> Run:
     """Run again, it resumes; a finished run is left as it is."""
     fold = fold or default_fold(config, data)
-    feed, start = Feed(data, config.model.inputs), Run(Path(config.start_from)) if config.start_from else None
+    feed = Feed(data, config.model.inputs, config.sensors, config.seed)
+    start = Run(Path(config.start_from)) if config.start_from else None
+    _check_tracks(config, feed)
     inherited = (*start.trained_on, *start.job.dev) if start else ()
     if leaked := held_out(
         data, [name for name in (*fold.train, *fold.dev, *fold.scored, *inherited) if name in data.entries]
@@ -81,7 +85,9 @@ def train_run(config: RunConfig, data: Prepared, out: Path, fold: Fold | None = 
         inherited=tuple(name for name in inherited if name not in fold.dev),
     )
     announce_devices()
-    with claimed(out, job.plain()) if is_leader() else contextlib.nullcontext():
+    if start and not (out / JOB_FILE).exists():
+        _starting_point(config, feed, fold, start)  # a start that does not fit must leave the folder free
+    with claimed(out, job.plain(), schema=Job) if is_leader() else contextlib.nullcontext():
         if not from_leader((out / files.RESULT).exists()):
             _train(config, feed, fold, start, out, verbose)
     from_leader(True)  # the others wait for the result
@@ -92,7 +98,12 @@ def _train(config: RunConfig, feed: Feed, fold: Fold, start: Run | None, out: Pa
     data, spans = feed.data, span_windows(feed.data, fold.train)
     if not len(spans):
         raise FloorjaxError(f"{data.folder}: the training recordings have no valid row")
-    params, constants = _starting_point(config, feed, fold, start)
+    begun = _starting_point(config, feed, fold, start)
+    if start and verbose:
+        note(f"starting from {config.start_from}, with these layers {begun.describe()}")
+    frozen = {name: begun.params[name] for name in begun.unchanged} if config.freeze_start else {}
+    params = {name: module for name, module in begun.params.items() if name not in frozen}
+    constants = Constants(begun.scalings, frozen)
 
     def trained(learnt: Params) -> Trained:
         return Trained(config.model, constants.frozen | learnt, constants.scalings)
@@ -116,34 +127,39 @@ def _train(config: RunConfig, feed: Feed, fold: Fold, start: Run | None, out: Pa
         forecasts = dict(forecast(model, feed, fold.dev))
         write_forecasts(out / files.PREDICTIONS, forecasts.items())
         thresholds = {timing: calibrate(_truth(data, tuple(fold.dev), timing), forecasts) for timing in PROTOCOL_IDS}
+    people = (person for name in fold.train for person in data.entries[name].identities)
     result = Result(
         selected_epoch=fitted.epoch,
         parameters=count_params(model.params),
         trainable_parameters=count_params(fitted.params),
         thresholds=thresholds,
         versions=versions(),
+        start_layers=begun.layers,
+        people=tuple(sorted({*people, *(start.result.people if start else ())})),
         devices=tuple(device.device_kind for device in jax.devices()),
     )
     write_stored(out / files.RESULT, files.FORMAT, result.plain())
 
 
-def _starting_point(config: RunConfig, feed: Feed, fold: Fold, start: Run | None) -> tuple[Params, Constants]:
+def _check_tracks(config: RunConfig, feed: Feed) -> None:
+    if not (tracks := feed.streams.get("tracks")):
+        return
+    if config.model.track_features > tracks.spec.shape[1]:
+        raise FloorjaxError(f"{feed.data.folder}: {tracks.spec.name} has fewer features than model.track_features")
+    if config.loss.speaker or config.loss.addressee:
+        feed.require_known_people("loss.speaker and loss.addressee")
+
+
+def _starting_point(config: RunConfig, feed: Feed, fold: Fold, start: Run | None) -> Start:
     params, scalings = initial_params(config.model, feed.shapes, config.seed), feed.scalings(fold.train)
     if start is None:
         if config.freeze_start:
             raise FloorjaxError("config: freeze_start needs a run to start from (start_from)")
-        return params, Constants(scalings, {})
-    for role in start.job.streams.keys() & feed.streams.keys():
-        start.check_stream(role, feed.streams[role].spec, feed.data.folder)
-        scalings[role] = start.model.scalings[role]
-    given = start.model.params
-    for name, layer in given.items():
-        if jax.tree.map(np.shape, layer) != jax.tree.map(np.shape, params.get(name)):
-            raise FloorjaxError(f"{start.folder}: its {name} layer does not fit this config's model")
-    added = {name: layer for name, layer in params.items() if name not in given}
-    if config.freeze_start and not added:
+        return Start(params, scalings, {})
+    begun = started_from(start, config.model, feed, params, scalings)
+    if config.freeze_start and begun.unchanged == set(params):
         raise FloorjaxError(f"{start.folder}: has every layer of this model, so freeze_start leaves nothing to train")
-    return (added, Constants(scalings, given)) if config.freeze_start else (given | added, Constants(scalings, {}))
+    return begun
 
 
 def _dev_metrics(config: RunConfig, truth: Truth, forecasts: Mapping[str, Forecast]) -> dict[str, float]:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from floorjax.extraction.extractor import Person
 from floorjax.protocol.events import FAMILIES
 
 _DECIMALS = 7
@@ -17,9 +18,11 @@ class Decision(NamedTuple):
     dense: np.ndarray | None  # (horizons, 3): background, wearer, others; None without a dense head
     scores: Mapping[str, np.ndarray]  # by family, (horizons,): that the wearer responds, or yields, by each
     fires: Mapping[str, bool | None]  # by family: the 2 s score reaches the frozen threshold; None if there is none
+    speech: np.ndarray | None = None  # with speech cues, (2,): the wearer's and the others' share of the row
+    people: Mapping[str, Person] | None = None  # with face cues: those in view, by track ID
 
     def line(self, labels: Sequence[str] = ()) -> str:
-        """One line of JSON, always with the same keys."""
+        """One line of JSON. All lines of a stream have the same keys."""
         scores = {family: _rounded(self.scores.get(family)) for family in FAMILIES}
         document = {
             "time_ms": self.time_ms,
@@ -28,8 +31,14 @@ class Decision(NamedTuple):
             **{f"{family}_fires": self.fires[family] for family in FAMILIES},
             **{f"{family}_by_horizon": own for family, own in scores.items()},
             "dense": _rounded(self.dense),
+            "speech": _rounded(self.speech),
             "labels": list(labels),
         }
+        if self.people is not None:
+            document["people"] = {
+                who: {name: _rounded(np.array(value)) for name, value in person._asdict().items()}
+                for who, person in self.people.items()
+            }
         return json.dumps(document, separators=(",", ":"), allow_nan=False)
 
 

@@ -27,6 +27,7 @@ from floorjax.timeline.clock import HORIZONS, ROW_MS
 from floorjax.transforms.masked import Masked
 
 PEOPLE, MAX_PEOPLE = 16, 256
+ORACLE = "oracle"
 _SAME_SPAN = np.zeros(1, bool)
 _NO_THRESHOLDS: Mapping[str, float | None] = types.MappingProxyType({})
 
@@ -40,6 +41,7 @@ class State(NamedTuple):
 
 
 def frozen_run(folder: Path | str) -> Run:
+    """The run in `folder`, or `pretrained`, once its lock is verified."""
     run = Run(Path(folder))
     verify_lock(run.folder, run.locked_parts)
     return run
@@ -89,7 +91,7 @@ class Forecaster:
         run = run if isinstance(run, Run) else frozen_run(run)
         saved = run.result.thresholds.get(timing, {})
         thresholds = {family: by_recall[keys[recall]].value for family, by_recall in saved.items()}
-        labels = ["oracle"] * bool(run.privileged) + ["simulated"] * (run.job.corpus == "simulated")
+        labels = [ORACLE] * bool(run.privileged) + ["simulated"] * (run.job.corpus == "simulated")
         return cls(run.model, run.job.streams, thresholds, people, labels)
 
     def start(self, time_ms: int = 0) -> State:

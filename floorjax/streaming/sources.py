@@ -1,14 +1,15 @@
 """Decisions from a media file, from raw PCM, or from feature rows."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 from floorjax.base.errors import FloorjaxError, blaming, listed
 from floorjax.base.settings import Settings, validated
-from floorjax.extraction.decoding import AUDIO, VIDEO, Media, whole_file
+from floorjax.extraction.decoding import AUDIO, VIDEO, Media, Wearer, whole_file
 from floorjax.extraction.faces import listed_faces
 from floorjax.extraction.lines import json_lines
 from floorjax.extraction.sound import row_samples
@@ -17,12 +18,14 @@ from floorjax.features.stream import StreamSpec
 from floorjax.runs.run import Run
 from floorjax.streaming.decision import Decision
 from floorjax.streaming.forecaster import Forecaster
-from floorjax.streaming.live import LiveForecaster
+from floorjax.streaming.live import LiveForecaster, can_extract
+from floorjax.timeline.lengths import MAX_SLACK_ROWS
 
 PCM_FORMATS = {"s16le": "<i2", "s32le": "<i4", "f32le": "<f4"}
 MAX_CHANNELS = 64
 FORMAT = 1
 BREAK = "break"
+_WORN = Wearer()
 _CONTAINERS = (b"RIFF", b"OggS", b"fLaC")
 
 
@@ -33,16 +36,36 @@ class Header(Settings):
     streams: dict[str, StreamSpec]  # by name
 
 
-def header_of(run: Run) -> Header:
-    return Header(format=FORMAT, streams={spec.name: spec for spec in run.job.streams.values()})
+class FeatureRows(NamedTuple):
+    """JSON lines whose header has been checked: one object a row, with "break" wherever history must be forgotten."""
+
+    name: object  # of the file
+    streams: list[str]
+    lines: Iterator[tuple[str, Any]]
 
 
-def file_bins(
-    live: LiveForecaster, path: Path, audio: Path | None = None, faces: Path | None = None, has_strip: bool = False
-) -> Iterator[Bin]:
-    """`audio` is heard instead of the file's own sound."""
-    if live.needs_faces != bool(faces):
-        wish = "reads person tracks, so it needs face boxes" if live.needs_faces else "reads no person tracks"
+def header_of(run: Run, with_media: bool = False) -> Header:
+    """What the run was trained on or, `with_media`, the part of it that media cannot give."""
+    specs = (spec for spec in run.job.streams.values() if not (with_media and can_extract(spec)))
+    return Header(format=FORMAT, streams={spec.name: spec for spec in specs})
+
+
+def has_video(path: Path) -> bool:
+    """Whether the file has a video track."""
+    return any(file.kind == VIDEO for file in whole_file(path))
+
+
+def file_media(
+    live: LiveForecaster,
+    path: Path,
+    audio: Path | None = None,
+    faces: Path | None = None,
+    has_strip: bool = False,
+    wearer: Wearer = _WORN,
+) -> Media:
+    """What the model needs of a file. `audio` is heard instead of the file's own sound."""
+    if live.needs_faces != bool(faces) and not live.has_face_cues:
+        wish = "reads person tracks, so it needs face boxes" if live.needs_faces else "reads no person tracks here"
         raise FloorjaxError(f"the model {wish} (--faces)")
     files = []
     for kind in live.kinds:
@@ -51,10 +74,12 @@ def file_bins(
             advice = "; name its sound's file with --audio" if kind == AUDIO and not audio else ""
             raise FloorjaxError(f"{source}: has no {kind}, which the model needs{advice}")
         files += own
-    return Media(files, listed_faces(faces) if faces else None, has_strip).bins(live.kinds, live.channel)
+    return Media(files, listed_faces(faces) if faces else None, has_strip, wearer)
 
 
-def pcm_bins(live: LiveForecaster, file: BinaryIO, sample_format: str, rate: int, channels: int) -> Iterator[Bin]:
+def pcm_bins(
+    live: LiveForecaster, file: BinaryIO, sample_format: str, rate: int, channels: int, wearer_channel: int = 0
+) -> Iterator[Bin]:
     """Each bin as soon as its last sample has come. An unfinished one at the end is dropped."""
     if VIDEO in live.kinds:
         raise FloorjaxError("the model needs video, which PCM does not have; give a file with --media")
@@ -67,41 +92,71 @@ def pcm_bins(live: LiveForecaster, file: BinaryIO, sample_format: str, rate: int
             "standard input starts with an audio file's header, but raw samples are needed; see --media"
         )
     while len(chunk) == size:
-        yield Bin(np.frombuffer(chunk, dtype).reshape(-1, channels), rate)
+        yield Bin(np.frombuffer(chunk, dtype).reshape(-1, channels), rate, wearer_channel=wearer_channel)
         chunk = file.read(size)
 
 
-def media_decisions(live: LiveForecaster, bins: Iterable[Bin]) -> Iterator[Decision]:
+def media_decisions(live: LiveForecaster, bins: Iterable[Bin], name: object) -> Iterator[Decision]:
+    """One for each bin. `name` is the media's, for messages."""
     state = live.start()
     for media in bins:
-        decision, state = live.step(state, media)
+        with blaming(name):
+            decision, state = live.step(state, media)
         yield decision
 
 
-def row_decisions(run: Run, forecaster: Forecaster, file: BinaryIO, name: object) -> Iterator[Decision]:
-    """From JSON lines: a header, then one object a row, with "break" wherever history must be forgotten."""
+def read_feature_rows(run: Run, file: BinaryIO, name: object, with_media: bool = False) -> FeatureRows:
+    """Reads the header. `with_media`, it need not declare the streams that can be extracted."""
     lines = json_lines(file, name)
-    _check_header(run, *next(lines, (name, None)))
-    state = forecaster.start()
-    for place, row in lines:
-        if row == BREAK:
-            state = forecaster.start(state.time_ms)
-            continue
-        with blaming(place):
-            if not isinstance(row, dict):
-                raise FloorjaxError(f'neither an object of streams nor "{BREAK}"')
-            decision, state = forecaster.step(state, row)
-        yield decision
-
-
-def _check_header(run: Run, place: object, document: Any) -> None:
+    place, document = next(lines, (name, None))
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise FloorjaxError(
             f"{place}: feature rows start with a header of format {FORMAT} that says what made them; "
             f"`floorjax stream --run={run.folder} --describe` prints what this run was trained on"
         )
-    streams = validated(Header, document, place).streams
-    if streams.keys() != (needed := header_of(run).streams.keys()):
-        raise FloorjaxError(f"{place}: declares the streams {listed(streams)}, but {run.folder} reads {listed(needed)}")
+    streams, read = validated(Header, document, place).streams, header_of(run).streams
+    if not header_of(run, with_media).streams.keys() <= streams.keys() <= read.keys():
+        raise FloorjaxError(f"{place}: declares the streams {listed(streams)}, but {run.folder} reads {listed(read)}")
+    if with_media and streams.keys() == read.keys():
+        raise FloorjaxError(f"{place}: declares every stream of {run.folder}, so the media would not be used")
     for role, spec in run.job.streams.items():
-        run.check_stream(role, streams[spec.name], place)
+        if spec.name in streams:
+            run.check_stream(role, streams[spec.name], place)
+    return FeatureRows(name, list(streams), lines)
+
+
+def row_decisions(forecaster: Forecaster, rows: FeatureRows) -> Iterator[Decision]:
+    """One for each row."""
+    state = forecaster.start()
+    for place, row, after_break in _objects(rows):
+        with blaming(place):
+            decision, state = forecaster.step(forecaster.start(state.time_ms) if after_break else state, row)
+        yield decision
+
+
+def joint_decisions(live: LiveForecaster, bins: Iterable[Bin], rows: FeatureRows) -> Iterator[Decision]:
+    """Row t goes with bin t. Only the last few of either may lack the other."""
+    state, pairs = live.start(), itertools.zip_longest(bins, _objects(rows))
+    for media, line in pairs:
+        if media is None or line is None:
+            if any(itertools.islice(pairs, MAX_SLACK_ROWS - 1, None)):
+                shorter = "the media ends" if media is None else "its rows end"
+                raise FloorjaxError(
+                    f"{rows.name}: {shorter} early, at {state.forecast.time_ms} ms; give 5 rows a second"
+                )
+            return
+        place, row, after_break = line
+        with blaming(place):
+            decision, state = live.step(live.start(state.forecast.time_ms) if after_break else state, media, row)
+        yield decision
+
+
+def _objects(rows: FeatureRows) -> Iterator[tuple[str, dict[str, Any], bool]]:
+    """Each row's place, its streams, and whether a break came before it."""
+    after_break = False
+    for place, row in rows.lines:
+        if isinstance(row, dict):
+            yield place, row, after_break
+        elif row != BREAK:
+            raise FloorjaxError(f'{place}: neither an object of streams nor "{BREAK}"')
+        after_break = row == BREAK

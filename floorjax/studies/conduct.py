@@ -23,7 +23,7 @@ from floorjax.runs.train import Fold
 from floorjax.store.ledger import admit
 from floorjax.store.lock import LOCK, verify_lock, write_lock
 from floorjax.store.prepared import Prepared
-from floorjax.studies import baselines, diagnostics, losses, missing, person_set
+from floorjax.studies import baselines, diagnostics, losses, missing, person_set, sensor_noise
 from floorjax.studies.audit import audit
 from floorjax.studies.config import CHOOSE_ON_DEV, StudyConfig, Variant
 from floorjax.studies.folds import annotated, scored_in, study_folds
@@ -38,6 +38,7 @@ ANALYSES: dict[str, Callable[[Results], Analysis]] = {
     "floor_diagnostics": diagnostics.analyse,
     "egospeak": baselines.analyse,
     "missing_modalities": missing.analyse,
+    "sensor_noise": sensor_noise.analyse,
 }
 HEADLINES = "headlines.txt"  # written last, so it also says that the report is up to date
 # These may change between calls in one folder. Each run still refuses a config that is not its own.
@@ -52,7 +53,7 @@ def conduct(config: StudyConfig, data: Prepared, out: Path) -> str:
     plan = None if given else Plan(config, data, folds, out)
     job = {"kind": KIND, "data": data.fingerprint, **config.model_dump(mode="json", exclude=_OPEN_FIELDS)}
     job |= {"run": hash_file(given.locked_parts[0]) if given else None}
-    with claimed(out, job, wait=True):
+    with claimed(out, job, wait=True, schema=StudyConfig):
         asked = config.only or [variant.name for variant in config.variants]
         if (out / LOCK).exists() and (new := sorted(set(asked) - set(Study(out).variants))):
             raise FloorjaxError(f"{out}: is frozen, so {listed(new)} cannot be added; choose a new folder")
@@ -62,7 +63,7 @@ def conduct(config: StudyConfig, data: Prepared, out: Path) -> str:
     if given:
         adopt_run(given, run_folder(out, config.variants[0].name, given.config.seed, None))
     study = plan.train() if plan else Study.of(out, config, asked, folds)
-    with claimed(out, job, wait=True):
+    with claimed(out, job, wait=True, schema=StudyConfig):
         study = _recorded(out, study.record.model_copy(update={"headline": choose_headline(study, data)}))
         if not (out / HEADLINES).exists():
             look = None
@@ -116,7 +117,7 @@ def choose_headline(study: Study, data: Prepared) -> str:
 
 def _recorded(out: Path, record: Record) -> Study:
     earlier = read_stored(out / RECORD, FORMAT) if (out / RECORD).exists() else {}
-    if changes := differences(earlier, record.plain()):
+    if changes := differences(Record.completed(earlier), record.plain()):
         if (out / LOCK).exists():
             raise FloorjaxError(f"{out}: is frozen, so it cannot change ({listed(changes, 2)}); choose a new folder")
         (out / HEADLINES).unlink(missing_ok=True)

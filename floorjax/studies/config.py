@@ -23,7 +23,9 @@ class Variant(Settings):
 
 
 class StudyConfig(Settings):
-    analysis: Literal["plain", "person_set", "loss_structure", "floor_diagnostics", "egospeak", "missing_modalities"]
+    analysis: Literal[
+        "plain", "person_set", "loss_structure", "floor_diagnostics", "egospeak", "missing_modalities", "sensor_noise"
+    ]
     base: RunConfig
     variants: tuple[Variant, ...] = Field(min_length=1)
     comparisons: tuple[tuple[str, str], ...] = ()  # each a variant, and the one that is subtracted from it

@@ -17,7 +17,9 @@ def variant_configs(study: StudyConfig, data: Prepared) -> dict[str, RunConfig]:
     matched = [variant.name for variant in study.variants if variant.matched or study.match_every_arm]
     wanted = set(study.only or configs)
     for name in wanted:
-        Feed(data, configs[name].model.inputs)  # a missing stream stops the study before anything is trained
+        feed = Feed(data, configs[name].model.inputs)  # a missing stream stops the study before anything is trained
+        if study.analysis == "person_set" and "tracks" in feed.streams:
+            feed.require_known_people("the study's counterfactuals and losses")
     if wanted.isdisjoint(matched):
         return configs
     sizes = {name: _size(configs[name], data) for name in matched}

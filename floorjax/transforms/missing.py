@@ -33,7 +33,7 @@ def dropped(stream: Masked, rows: np.ndarray, scaling: Scaling) -> Masked:
 def with_random_blocks(
     inputs: Mapping[str, Masked], scalings: Mapping[str, Scaling], config: Masking, rng: np.random.Generator
 ) -> dict[str, Masked]:
-    changed, valid = dict(inputs), inputs["state"].mask
+    changed, valid = dict(inputs), inputs["state" if "state" in inputs else "audio"].mask
     for role in config.modalities if config.chance else ():
         if role in inputs:
             shares = rng.uniform(0, config.max_share, len(valid)) * (rng.random(len(valid)) < config.chance)

@@ -15,7 +15,7 @@ class Bench:
         self.config, self.rng = config, np.random.default_rng(0)
         self.shapes = {role: (SHAPES | {"tracks": (slots, 4)})[role] for role in config.inputs.by_role()}
         self.params = jax.tree.map(lambda x: self._normal(x.shape) / 2, param_shapes(config, self.shapes))
-        self.scalings = {role: Scaling(np.float32(0.1), np.float32(2)) for role in self.shapes}
+        self.scalings = {role: Scaling(*np.float32([[0.1], [2]])) for role in self.shapes}
         self.inputs = self.draw(rows)
 
     def _normal(self, shape):

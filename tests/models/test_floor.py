@@ -12,9 +12,10 @@ from floorjax.models import floor
 from floorjax.models.config import ModelConfig
 from floorjax.models.layers import GRU, assert_causal, trailing_window
 from floorjax.models.objective import count_params, param_shapes
+from floorjax.runs.pretrain import Pretraining
 from floorjax.studies.config import StudyConfig
 
-SIZES = {"model.width": 8, "embed_width": 8, "branch_width": 8, "branch_hidden": 8, "memory_rows": 0, "dropout": 0}
+SIZES = {"width": 8, "embed_width": 8, "branch_width": 8, "branch_hidden": 8, "memory_rows": 0, "dropout": 0}
 
 
 def shipped_models():
@@ -23,13 +24,15 @@ def shipped_models():
     for name in (each.name for each in pkgutil.iter_modules(floorjax.configs.__path__) if each.name[0] != "_"):
         for corpus in ("ami", "simulated", "easycom", "ego4d", "egospeak", "rttm"):
             config = importlib.import_module(f"floorjax.configs.{name}").get_config(corpus)
-            is_study = isinstance(config, StudyConfig)
-            runs += [config.base.changed(variant.changes) for variant in config.variants] if is_study else [config]
+            if isinstance(config, StudyConfig):
+                runs += [config.base.changed(variant.changes) for variant in config.variants]
+            else:
+                runs += [config.speech, config.faces] if isinstance(config, Pretraining) else [config]
     models = {ModelConfig(fusion="last-layer", trunk="mlp", branch="feedforward")}
     for run in runs:
         same = {f"inputs.{role}": role for role in run.model.inputs.by_role()}
         same |= {"readout_width": min(run.model.readout_width, 8), "token_width": 4}
-        models.add(run.changed(SIZES | same).model)
+        models.add(run.model.changed(SIZES | same))
     return sorted(models, key=repr)
 
 

@@ -153,3 +153,27 @@ def test_easycom_video_streams_through_the_tiny_omni_and_person_tracks(tiny_omni
     lines = stream(**flags, faces=media.write_faces(tmp_path / "faces.jsonl", dinner))
     assert_equal_offline(lines, run, data, dinner.name)
     assert {line["response_fires"] for line in lines} == {None}
+
+
+def test_imported_rows_and_media_go_together(talks, stream, tmp_path):
+    data, run = shutil.copytree(talks.data, tmp_path / "data"), tmp_path / "run"
+    (tmp_path / "omni").mkdir()
+    for index, name in enumerate(Prepared(data).entries):
+        np.save(tmp_path / "omni" / f"{name}.npy", np.random.default_rng(index).random((100, 2, 3), np.float32))
+    floorjax("features", data=data, source=tmp_path / "omni", context_ms=0, privileged="no")
+    floorjax("train", config="logmel", data=data, out=run, epochs=1, **{"inputs.state": "state", "audio": "logmel"})
+    floorjax("freeze", run=run)
+    (header,) = stream("--describe", run=run, media=talks.wav)
+    rows = [{"state": row.tolist()} for row in np.load(tmp_path / "omni" / f"{talks.name}.npy")]
+
+    def written(*lines):
+        (tmp_path / "rows.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+        return {"run": run, "media": talks.wav, "features": tmp_path / "rows.jsonl"}
+
+    assert_equal_offline(stream(**written(header, *rows)), run, data, talks.name)
+    assert len(stream(**written(header, *rows[:97]))) == 97
+    assert "its rows end early, at 10000 ms" in refusal("stream", **written(header, *rows[::2]))
+    assert "the media ends early" in refusal("stream", **written(header, *rows, *rows))
+    assert "logmel is computed from the media" in refusal("stream", **written(header, rows[0] | {"logmel": None}))
+    assert "give its rows with --features" in refusal("stream", run=run, media=talks.wav)
+    assert "reads no speech cues" in refusal("stream", run=talks.run, media=talks.wav, wearer_channel=1)

@@ -1,0 +1,1 @@
+"""What `floorjax forecast` writes for one media file: tables, a page with a player, and a video."""

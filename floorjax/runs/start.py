@@ -1,0 +1,102 @@
+"""Starts a model from another run's weights, which may come from another corpus and other features."""
+
+import itertools
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from flax.traverse_util import flatten_dict, unflatten_dict
+
+from floorjax.base.errors import FloorjaxError, listed
+from floorjax.models.config import ModelConfig
+from floorjax.models.floor import embedded_widths
+from floorjax.models.objective import Params
+from floorjax.runs.feed import Feed
+from floorjax.runs.run import Run
+from floorjax.transforms.masked import Scaling
+
+KEPT, EXTENDED, NEW, DROPPED = "kept", "extended", "new", "dropped"
+_EMBED = "embed"
+# The layers, other than `embed`, that read a role's raw features.
+_READERS = {
+    "audio": ("token", "branch/set/audio_token", "branch/set/audio_position"),
+    "tracks": ("branch/set/frame",),
+    "history": ("history/Dense_0",),
+}
+
+
+class Start(NamedTuple):
+    """Where training begins."""
+
+    params: Params
+    scalings: Mapping[str, Scaling]
+    layers: dict[str, str]  # what became of each layer: KEPT, EXTENDED with new inputs, NEW or DROPPED
+
+    def describe(self) -> str:
+        """Which layers were kept, in one line. A module whose layers all fared alike is named once."""
+        by_fate: dict[str, list[str]] = {}
+        for module, group in itertools.groupby(sorted(self.layers), lambda layer: layer.split("/")[0]):
+            fates = {layer: self.layers[layer] for layer in group}
+            for layer, fate in fates.items():
+                by_fate.setdefault(fate, []).append(layer if len(set(fates.values())) > 1 else module)
+        return "; ".join(f"{fate}: {', '.join(dict.fromkeys(names))}" for fate, names in by_fate.items())
+
+    @property
+    def unchanged(self) -> set[str]:
+        """The top-level modules whose layers were all kept."""
+        return set(self.params) - {
+            layer.split("/")[0] for layer, fate in self.layers.items() if fate in (NEW, EXTENDED)
+        }
+
+
+def started_from(run: Run, config: ModelConfig, feed: Feed, params: Params, scalings: Mapping[str, Scaling]) -> Start:
+    """Keeps each of the run's layers that has the shape of the one in `params`, and reads the same features."""
+    same = {role for role, stream in feed.streams.items() if run.reads_alike(role, stream.spec, config)}
+    unlike = {layer for role, layers in _READERS.items() if role not in same for layer in layers}
+    if "pooled" in (config.branch, run.config.model.branch) and "vision" not in same:
+        unlike.add("branch/frame")
+    layers, given = _by_layer(params), _by_layer(run.model.params)
+    fates = dict.fromkeys(given.keys() - layers.keys(), DROPPED)
+    for name, fresh in layers.items():
+        fits = name not in unlike and jax.tree.map(np.shape, given.get(name)) == jax.tree.map(np.shape, fresh)
+        layers[name], fates[name] = (given[name], KEPT) if fits else (fresh, NEW)
+    old_rows = _rows(embedded_widths(run.config.model, {role: spec.shape for role, spec in run.job.streams.items()}))
+    new_rows = _rows(embedded_widths(config, feed.shapes))
+    shared = [role for role in same & old_rows.keys() & new_rows.keys() if len(old_rows[role]) == len(new_rows[role])]
+    if fates.get("token", KEPT) != KEPT and "audio" in shared:
+        shared.remove("audio")
+    layers[_EMBED], fates[_EMBED] = params[_EMBED], NEW
+    if shared and given[_EMBED]["bias"].shape == params[_EMBED]["bias"].shape:
+        kernel = np.zeros_like(params[_EMBED]["kernel"])  # so a new input changes nothing until it has been learnt
+        for role in shared:
+            kernel[new_rows[role]] = given[_EMBED]["kernel"][old_rows[role]]
+        layers[_EMBED] = given[_EMBED] | {"kernel": kernel}
+        fates[_EMBED] = KEPT if len(shared) == len(new_rows) else EXTENDED
+    if not {KEPT, EXTENDED} & set(fates.values()):
+        sizes = run.config.model.model_dump(include={"trunk", "embed_width", "width", "readout_width"})
+        flags = listed(f"--model.{name}={value}" for name, value in sizes.items())
+        raise FloorjaxError(f"{run.folder}: none of its layers fits this model; use its sizes ({flags})")
+    scalings = {role: _kept_scaling(run, role, own) if role in same else own for role, own in scalings.items()}
+    return Start(unflatten_dict(layers, sep="/"), scalings, dict(sorted(fates.items())))
+
+
+def _by_layer(params: Params) -> dict[str, Params]:
+    """By path, each layer that has no layers inside it, and each array that stands beside such layers."""
+
+    def is_layer(_: object, module: Mapping) -> bool:
+        return not any(isinstance(part, Mapping) for part in module.values())
+
+    return flatten_dict(params, is_leaf=is_layer, sep="/")
+
+
+def _rows(widths: Mapping[str, int]) -> dict[str, range]:
+    edges = itertools.pairwise(itertools.accumulate(widths.values(), initial=0))
+    return {role: range(*pair) for role, pair in zip(widths, edges, strict=True)}
+
+
+def _kept_scaling(run: Run, role: str, own: Scaling) -> Scaling:
+    """The run's. Tracks may have more features than it knew, and those keep their own."""
+    width = own.centre.shape[-1]
+    pairs = zip(run.model.scalings[role], own, strict=True)
+    return Scaling(*(np.concatenate([old[..., :width], new[..., old.shape[-1] :]], axis=-1) for old, new in pairs))
