@@ -16,7 +16,7 @@ from benchmarks.measure import ON_GPU, TORCH_DEVICE, Ratio, require_agreement, s
 from floorjax.configs import loss_structure
 from floorjax.models.objective import Batch, Constants, FloorLoss, Params, initial_params
 from floorjax.runs.config import RunConfig
-from floorjax.transforms.masked import Masked, Scaling
+from floorjax.transforms.masked import Masked, NormStats
 
 ROWS, SHAPE, BATCH = 72_000, (4, 2048), 512
 EPOCHS = 9 if ON_GPU else 4  # the fastest counts, on both sides
@@ -43,28 +43,28 @@ def run(folder: Path, scale: float) -> Iterator[Ratio]:
         folder, values=values, mask=np.ones(rows, bool), states=rng.integers(4, size=(rows, 10), dtype="i1")
     )
     del values
-    scaling = Scaling(*rng.uniform(0.5, 1.5, (2, *SHAPE)).astype(np.float32))
+    stats = NormStats(*rng.uniform(0.5, 1.5, (2, *SHAPE)).astype(np.float32))
     params = initial_params(config.model, {"state": SHAPE}, 0)
-    _check(config, params, scaling, arrays)
+    _check(config, params, stats, arrays)
 
-    epochs, rounds = [_peer_epoch(config, params, scaling, _Rows(arrays), tuned) for tuned in (False, True)], []
+    epochs, rounds = [_peer_epoch(config, params, stats, _Rows(arrays), tuned) for tuned in (False, True)], []
     own = train_flat(
-        config, params, scaling, arrays, [rows], folder / "run", peer=lambda: rounds.append([*map(seconds, epochs)])
+        config, params, stats, arrays, [rows], folder / "run", peer=lambda: rounds.append([*map(seconds, epochs)])
     )
     for name, theirs, target in zip(("dense_vs_eager", "dense_vs_tuned"), np.min(rounds, 0), (2.5, 1), strict=True):
         yield Ratio(name, theirs, warm_seconds(own), target, f"{-(-rows // BATCH)} steps")
 
 
-def _peer_epoch(config: RunConfig, params: Params, scaling: Scaling, data: _Rows, tuned: bool) -> Callable[[], object]:
+def _peer_epoch(config: RunConfig, params: Params, stats: NormStats, data: _Rows, tuned: bool) -> Callable[[], object]:
     model, graphed = peers.dense_head(params, config.model.dropout), tuned and ON_GPU
     optimiser = torch.optim.Adam(model.parameters(), 7e-5, weight_decay=5e-5, fused=tuned, capturable=graphed)
-    loss = functools.partial(_loss, model, Scaling(*map(peers.tensor, scaling)), tuned)
+    loss = functools.partial(_loss, model, NormStats(*map(peers.tensor, stats)), tuned)
     return _resident_epoch(loss, optimiser, data) if graphed else _loaded_epoch(loss, optimiser, data, tuned)
 
 
-def _loss(model: torch.nn.Module, scaling: Scaling, tuned: bool, batch: Iterable[torch.Tensor]) -> torch.Tensor:
+def _loss(model: torch.nn.Module, stats: NormStats, tuned: bool, batch: Iterable[torch.Tensor]) -> torch.Tensor:
     values, targets = (part.to(TORCH_DEVICE, non_blocking=True) for part in batch)
-    rows = values.float().sub_(scaling.centre).div_(scaling.spread).flatten(1)
+    rows = values.float().sub_(stats.loc).div_(stats.scale).flatten(1)
     with torch.autocast(TORCH_DEVICE.type, torch.bfloat16, enabled=tuned):
         return peers.multi_label_cross_entropy(model(rows), targets)
 
@@ -94,7 +94,7 @@ def _resident_epoch(loss: Callable, optimiser: torch.optim.Optimizer, data: _Row
     return lambda: [step(rows) for rows in peers.shuffled_batches(len(data), BATCH)]
 
 
-def _check(config: RunConfig, params: Params, scaling: Scaling, arrays: Mapping[str, np.memmap]) -> None:
+def _check(config: RunConfig, params: Params, stats: NormStats, arrays: Mapping[str, np.memmap]) -> None:
     """The loss, and the gradient of the widest layer, on one batch with no dropout."""
     values, mask, states = (np.array(array[:BATCH, None]) for array in arrays.values())
     batch, loss = (
@@ -103,13 +103,13 @@ def _check(config: RunConfig, params: Params, scaling: Scaling, arrays: Mapping[
     )
 
     def mean_loss(params: Params) -> jax.Array:
-        total, count = loss(params, Constants({"state": scaling}, {}), batch, jax.random.key(0))["dense"]
+        total, count = loss(params, Constants({"state": stats}, {}), batch, jax.random.key(0))["dense"]
         return total / count
 
     ours, gradients = jax.jit(jax.value_and_grad(mean_loss))(params)
     model = peers.dense_head(params, 0)
     theirs = _loss(
-        model, Scaling(*map(peers.tensor, scaling)), False, map(peers.tensor, _Rows(arrays)[list(range(BATCH))])
+        model, NormStats(*map(peers.tensor, stats)), False, map(peers.tensor, _Rows(arrays)[list(range(BATCH))])
     )
     theirs.backward()
     require_agreement("dense loss", ours, theirs.item(), 1e-3)

@@ -11,16 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from floorjax.dataset import pipeline
-from floorjax.dataset.columns import Column
-from floorjax.dataset.framework import tensorflow
-from floorjax.dataset.windows import WINDOW
+from floorjax.input_pipeline import datasets as pipeline
+from floorjax.input_pipeline.columns import Column
+from floorjax.input_pipeline.windows import WINDOW
 from floorjax.models.objective import Constants, Params
 from floorjax.runs.config import RunConfig
 from floorjax.runs.task import floor_task
+from floorjax.store.lazy_tensorflow import tensorflow
 from floorjax.training.loop import Task, fit
 from floorjax.training.optimiser import Optimiser
-from floorjax.transforms.masked import Masked, Scaling
+from floorjax.transforms.masked import Masked, NormStats
 
 Score = Callable[[Params], float]
 
@@ -65,7 +65,7 @@ def warm_seconds(epochs: Sequence[Epoch]) -> float:
 def train_flat(
     config: RunConfig,
     params: Params,
-    scaling: Scaling,
+    stats: NormStats,
     arrays: Mapping[str, np.memmap],
     lengths: Sequence[int],
     folder: Path,
@@ -80,7 +80,7 @@ def train_flat(
         tensorflow()  # imports are not timed on either side
     else:
         pipeline.read_ahead = _read_in_a_thread
-    inputs, constants = {"state": Masked(values, mask)}, Constants({"state": scaling}, {})
+    inputs, constants = {"state": Masked(values, mask)}, Constants({"state": stats}, {})
     return timed_epochs(
         floor_task(config, params, constants, inputs, [labels], spans), config.optimiser, folder, **hooks
     )

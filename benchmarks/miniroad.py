@@ -21,17 +21,17 @@ from floorjax.protocol.labels import row_labels
 from floorjax.protocol.settings import Protocol
 from floorjax.protocol.splits import named_split
 from floorjax.protocol.targets import dense_targets
-from floorjax.runs.predict import Trained
+from floorjax.runs.predict import TrainedModel
 from floorjax.stats.ranking import average_precision
 from floorjax.streaming.forecaster import Forecaster
-from floorjax.transforms.masked import Masked, Scaling
+from floorjax.transforms.masked import Masked, NormStats
 
 WINDOW, STRIDE, BATCH = 128, 4, 64  # EgoSpeak's recipe
 FULL_WIDTH = 7168
 _CHECKS = 20  # of the peer's dev mAP, over its epoch
 _DEV_ROWS = 4000
 _SLACK = 0.002  # the target lies this far under the peer's best, which a lucky check could have set
-_UNSCALED = Scaling(np.float32(0), np.float32(1))
+_UNSCALED = NormStats(np.float32(0), np.float32(1))
 
 
 class _View(NamedTuple):
@@ -84,7 +84,9 @@ def full_width(folder: Path, scale: float) -> Iterator[Ratio]:
         peers.MiniRoad(params, config.model.dropout).eval(),
         rng.standard_normal((2048, FULL_WIDTH), np.float32),
     )
-    yield _stream_step(Trained(config.model, params, {"state": _UNSCALED}), peer, rows[: max(20, int(150 * scale))])
+    yield _stream_step(
+        TrainedModel(config.model, params, {"state": _UNSCALED}), peer, rows[: max(20, int(150 * scale))]
+    )
 
     view = _View(rows, rng.integers(4, size=(len(rows), 10), dtype="i1"))
     arrays = on_disk(folder, values=rows.astype(np.float16), mask=np.ones(len(rows), bool), states=view.states)
@@ -96,7 +98,7 @@ def full_width(folder: Path, scale: float) -> Iterator[Ratio]:
     yield Ratio("miniroad_full_width_step", theirs, ours, None, remark)
 
 
-def _stream_step(model: Trained, peer: peers.MiniRoad, rows: np.ndarray) -> Ratio:
+def _stream_step(model: TrainedModel, peer: peers.MiniRoad, rows: np.ndarray) -> Ratio:
     spec = StreamSpec(
         name="state", kind="vector", shape=rows.shape[1:], dtype="float32", privileged=False, per_view=False, origin={}
     )

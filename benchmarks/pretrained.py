@@ -18,13 +18,13 @@ from floorjax.corpora.rttm import read_rttm
 from floorjax.evaluation.metrics import all_metrics
 from floorjax.evaluation.truth import Truth
 from floorjax.extraction.decoding import Media, whole_file
+from floorjax.ingest.extract import Extraction, extract
+from floorjax.ingest.prepare import prepare
+from floorjax.ingest.wearers import Wearers
 from floorjax.launch.command import Command
-from floorjax.runs.extract import Extraction, extract
-from floorjax.runs.prepare import prepare
 from floorjax.runs.pretrain import read_sources
 from floorjax.runs.run import BUNDLED, Run
-from floorjax.runs.wearers import Wearers
-from floorjax.store.prepared import Prepared
+from floorjax.store.prepared import PreparedDataset
 
 command = Command(__doc__)
 DATA = command.path("data", "The folder of real media and annotations.")
@@ -48,7 +48,7 @@ def quieter(source: Path, folder: Path, decibels: float) -> Path:
     return folder
 
 
-def audio_sets(data: Path, work: Path) -> Iterator[tuple[str, Prepared]]:
+def audio_sets(data: Path, work: Path) -> Iterator[tuple[str, PreparedDataset]]:
     """Each set with its speech cues."""
     headsets = Corpus("rttm", headset_recordings(data / "ami_headsets"))
     sets = {
@@ -63,14 +63,14 @@ def audio_sets(data: Path, work: Path) -> Iterator[tuple[str, Prepared]]:
         yield name, prepared
 
 
-def annotation_sets(data: Path, work: Path) -> Iterator[tuple[str, Prepared]]:
+def annotation_sets(data: Path, work: Path) -> Iterator[tuple[str, PreparedDataset]]:
     """The dev recordings of each corpus that the bundled model learnt from."""
     corpora, split = read_sources(data / "ami_annotations.zip", data / "timing/primock57", data / "timing/voxconverse")
     for name, recordings in corpora.items():
         yield name, prepare(Corpus(name, [each for each in recordings if split[each.name] == "dev"]), work / name)
 
 
-def scores(run: Run, data: Prepared) -> dict[str, float]:
+def scores(run: Run, data: PreparedDataset) -> dict[str, float]:
     """Over all of the dataset's recordings, in percent."""
     names = data.names("all")
     metrics = all_metrics(Truth(data, names), run.forecasts(data, names))

@@ -12,7 +12,7 @@ from torch import nn
 from benchmarks.flat import timed_epochs, warm_seconds
 from benchmarks.measure import ON_GPU, TORCH_DEVICE, Ratio, best_seconds, require_agreement
 from benchmarks.peers import gru_weights, linear, replayed, shuffled_batches, tensor
-from floorjax.sentiment.clips import MODALITIES, Clips, fit_scalings, standardised
+from floorjax.sentiment.clips import MODALITIES, Clips, fit_norm_stats, standardised
 from floorjax.sentiment.conditions import shifted, training_blocks
 from floorjax.sentiment.config import StudyConfig
 from floorjax.sentiment.files import FeatureFile
@@ -67,7 +67,7 @@ def run(folder: Path, scale: float) -> Iterator[Ratio]:
     config = StudyConfig().changed({"epochs": 1 + EPOCHS, "batch_size": 32})
     planting = Planting(train=max(int(Planting().train * scale), 32), valid=1, test=1, frames_a_position=2)
     clips = FeatureFile(write_planted(planting, folder / "clips")[0]).clips("train", labelled=True)
-    clips = standardised(clips, fit_scalings(clips))
+    clips = standardised(clips, fit_norm_stats(clips))
     task = training_task(config, "concat", 0, clips, None)
     epochs = timed_epochs(task, config.training.optimiser, folder / "run")
 

@@ -2,7 +2,7 @@
 
 from floorjax.configs import ami, simulated
 from floorjax.configs._streams import is_oracle
-from floorjax.dataset.windows import Batching
+from floorjax.input_pipeline.windows import Batching
 from floorjax.models.config import Inputs, ModelConfig
 from floorjax.runs.config import LossWeights, RunConfig
 from floorjax.training.optimiser import Optimiser

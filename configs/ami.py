@@ -5,7 +5,7 @@
 Its time and scores are in docs/results.md.
 """
 
-from floorjax.dataset.windows import Batching
+from floorjax.input_pipeline.windows import Batching
 from floorjax.models.config import Inputs, ModelConfig
 from floorjax.runs.config import LossWeights, RunConfig
 from floorjax.training.optimiser import Optimiser

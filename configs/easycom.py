@@ -5,7 +5,7 @@
 docs/easycom.md has the whole path and its times. The settings were chosen on simulated features of that size.
 """
 
-from floorjax.dataset.windows import Batching
+from floorjax.input_pipeline.windows import Batching
 from floorjax.models.config import ModelConfig
 from floorjax.runs.config import LossWeights, RunConfig
 from floorjax.training.optimiser import Optimiser

@@ -7,7 +7,7 @@ On AMI it uses the 18 meetings with addressee labels; --recordings=all uses ever
 
 from floorjax.configs._recurrent import recurrent_config
 from floorjax.studies.config import StudyConfig, Variant
-from floorjax.studies.diagnostics import ADDRESSEE, CONTROL, DENSE, DIRECT
+from floorjax.studies.floor_diagnostics import ADDRESSEE, CONTROL, DENSE, DIRECT
 
 
 def get_config(corpus: str) -> StudyConfig:

@@ -6,7 +6,7 @@
 Its streaming speed is in docs/streaming.md.
 """
 
-from floorjax.dataset.windows import Batching
+from floorjax.input_pipeline.windows import Batching
 from floorjax.models.config import Inputs, ModelConfig
 from floorjax.runs.config import RunConfig
 from floorjax.training.optimiser import Optimiser

@@ -7,7 +7,7 @@ a loss, and the epoch is selected on dev. Oracle and simulated streams are narro
 """
 
 from floorjax.configs._streams import is_oracle, streams_of
-from floorjax.dataset.windows import Batching
+from floorjax.input_pipeline.windows import Batching
 from floorjax.models.config import Inputs, ModelConfig
 from floorjax.runs.config import RunConfig
 from floorjax.training.optimiser import Optimiser

@@ -5,8 +5,8 @@
 docs/pretrained.md has its data, time and scores.
 """
 
-from floorjax.dataset.windows import Batching
 from floorjax.features.sensor_noise import SensorNoise
+from floorjax.input_pipeline.windows import Batching
 from floorjax.models.config import Inputs, ModelConfig
 from floorjax.runs.config import LossWeights, RunConfig
 from floorjax.runs.pretrain import Pretraining

@@ -3,7 +3,7 @@
 floorjax train --config=simulated --data=DATA --out=RUN
 """
 
-from floorjax.dataset.windows import Batching
+from floorjax.input_pipeline.windows import Batching
 from floorjax.models.config import Inputs, ModelConfig
 from floorjax.runs.config import RunConfig
 from floorjax.training.optimiser import Optimiser

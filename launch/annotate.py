@@ -52,13 +52,13 @@ def _mine(command: Command) -> Callable[[], None]:
 
     def run() -> None:
         from floorjax.annotation.items import Mining
-        from floorjax.annotation.mining import mine
+        from floorjax.annotation.mining.mine import mine
         from floorjax.annotation.store import open_store
         from floorjax.base.tables import Table
         from floorjax.report.document import as_text
-        from floorjax.store.prepared import Prepared
+        from floorjax.store.prepared import PreparedDataset
 
-        prepared = Prepared(data.value)
+        prepared = PreparedDataset(data.value)
         names = prepared.select(split.value)
         Mining().changed(command.overrides)  # a misspelt flag leaves no store behind
         with open_store(folder.value, mining=True) as store:
@@ -83,10 +83,10 @@ def _prelabel(command: Command) -> Callable[[], None]:
     retry_failed = command.switch("retry_failed", "Pay again for items whose replies were invalid three times.")
 
     def run() -> None:
-        from floorjax.annotation.chat import Endpoint
         from floorjax.annotation.frozen import note_held_out
-        from floorjax.annotation.prelabel import Prelabeller
-        from floorjax.annotation.rules import prelabel_by_rules
+        from floorjax.annotation.prelabel.chat import Endpoint
+        from floorjax.annotation.prelabel.rules import prelabel_by_rules
+        from floorjax.annotation.prelabel.two_pass import Prelabeller
         from floorjax.annotation.store import open_store
 
         endpoint = Endpoint().changed(command.overrides)
@@ -116,7 +116,7 @@ def _import(command: Command) -> Callable[[], None]:
     field_map = command.path("map", "A JSON field map, if the rows do not use floorjax's names.", required=False)
 
     def run() -> None:
-        from floorjax.annotation.importing import Unmatched, import_prelabels
+        from floorjax.annotation.prelabel.importing import Unmatched, import_prelabels
         from floorjax.annotation.store import open_store
         from floorjax.base.writing import csv_text, write_text
 
@@ -141,13 +141,15 @@ def _review(command: Command) -> Callable[[], None]:
     media = command.path("media", "The media folder, if it is not where it was at prepare.", required=False)
 
     def run() -> None:
-        from floorjax.annotation.desk import Desk
         from floorjax.annotation.frozen import note_held_out
-        from floorjax.annotation.server import serve
+        from floorjax.annotation.review.server import serve
+        from floorjax.annotation.review.session import ReviewSession
         from floorjax.annotation.store import open_store
 
         with open_store(folder.value) as store:
-            desk = Desk(store, getpass.getuser() if reviewer.value is None else reviewer.value, mode.value, selection())
+            desk = ReviewSession(
+                store, getpass.getuser() if reviewer.value is None else reviewer.value, mode.value, selection()
+            )
             note_held_out(store, selection().split)
             intro = f"{desk.name}: {len(desk.queue):,} in the queue. Ctrl+C stops."
             serve(desk, media.value, port.value, lambda address: print(intro, address, sep="\n", flush=True))
@@ -212,12 +214,12 @@ def _report(command: Command) -> Callable[[], None]:
     data = command.path("data", "The dataset, to score suggestions against its backchannel labels.", required=False)
 
     def run() -> None:
+        from floorjax.annotation.review.tables import write_audit
         from floorjax.annotation.store import open_store
-        from floorjax.annotation.tables import write_audit
-        from floorjax.store.prepared import Prepared
+        from floorjax.store.prepared import PreparedDataset
 
         with open_store(folder.value) as store:
-            tables, labels = write_audit(store, selection(), data.value and Prepared(data.value), out.value)
+            tables, labels = write_audit(store, selection(), data.value and PreparedDataset(data.value), out.value)
         show(
             [table for table in tables if table.name in ("workload", "backchannels") and table.rows], labels, out.value
         )
@@ -254,17 +256,19 @@ def _figure(command: Command) -> Callable[[], None]:
     suggested = command.switch("suggested", "Use unconfirmed suggestions as labels. The figure says so.")
 
     def run() -> None:
-        from floorjax.annotation.cases import Panels
-        from floorjax.annotation.confirmed import Confirmed
-        from floorjax.annotation.figure import write_figure
+        from floorjax.annotation.scoring.cases import Panels
+        from floorjax.annotation.scoring.confirmed import Confirmed
+        from floorjax.annotation.scoring.figure import write_figure
 
         if len(folders := [*runs.value, *predictions.value]) != 2:
             raise FloorjaxError(f"give two folders in --runs and --predictions together (got {listed(folders)})")
         panels, (data, names) = Panels().changed(command.overrides), scoring.recordings()
         confirmed = Confirmed(events.value, data, names, suggested.value)
-        subjects = [scoring.subject(Path(each).expanduser(), data, names, each in runs.value) for each in folders]
+        prediction_sets = [
+            scoring.predictions(Path(each).expanduser(), data, names, each in runs.value) for each in folders
+        ]
         timing, out, exploratory = scoring.timing.value, scoring.out.value, scoring.exploratory.value
-        table, labels = write_figure(confirmed, subjects, data, names, timing, panels, out, exploratory)
+        table, labels = write_figure(confirmed, prediction_sets, data, names, timing, panels, out, exploratory)
         show([table], labels, out)
 
     return run

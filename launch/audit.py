@@ -15,14 +15,14 @@ OUT = command.path("out", "A new folder for the report.")
 
 @command.launcher
 def main() -> None:
-    from floorjax.base.locks import claimed
-    from floorjax.store.prepared import Prepared
-    from floorjax.studies.audit import audit
+    from floorjax.base.locks import lock_output_dir
+    from floorjax.scoring.audit import audit
+    from floorjax.store.prepared import PreparedDataset
 
-    data = Prepared(DATA.value)
+    data = PreparedDataset(DATA.value)
     names = data.select(SPLIT.value)
     job = {"kind": "audit", "data": data.fingerprint, "recordings": names, "sample": SAMPLE.value, "seed": SEED.value}
-    with claimed(OUT.value, job):
+    with lock_output_dir(OUT.value, job):
         checked = audit(data, names, OUT.value, SEED.value, SAMPLE.value)
     print(f"{checked} events agree with brute force under both timings.\n{OUT.value / 'report.html'}")
 

@@ -25,12 +25,12 @@ SEED = command.number("seed", 0, "The bootstrap's seed.")
 
 @command.launcher
 def main() -> None:
+    from floorjax.scoring.compare import compare
     from floorjax.stats.bootstrap import Bootstrap
-    from floorjax.studies.compare import compare
 
     data, names = SCORING.recordings()
-    subjects = [
-        SCORING.subject(Path(folder).expanduser(), data, names, is_run=flag is RUNS)
+    prediction_sets = [
+        SCORING.predictions(Path(folder).expanduser(), data, names, is_run=flag is RUNS)
         for flag in (RUNS, PREDICTIONS)
         for given in flag.value
         for folder in filter(None, given.split(","))
@@ -38,7 +38,8 @@ def main() -> None:
     bootstrap = Bootstrap().changed({"draws": DRAWS.value, "seed": SEED.value})
     options = SCORING.exploratory.value, COMMON_ROWS.value, DENSE_INTERVALS.value
     show(
-        *compare(subjects, data, names, SCORING.timing.value, SCORING.out.value, bootstrap, *options), SCORING.out.value
+        *compare(prediction_sets, data, names, SCORING.timing.value, SCORING.out.value, bootstrap, *options),
+        SCORING.out.value,
     )
 
 

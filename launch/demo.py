@@ -19,15 +19,15 @@ ARMS = ["g", "g_a", "pooled_vision", "temporal_control", "wearer_set"]
 def main() -> None:
     from floorjax.configs import person_set
     from floorjax.corpora.simulator import Simulation
+    from floorjax.ingest.sources import prepare_simulated
     from floorjax.protocol.settings import Protocol
-    from floorjax.runs.sources import prepare_simulated
-    from floorjax.studies.conduct import conduct
+    from floorjax.studies.run_study import run_study
 
     choose_platform(CPU.value)
     out = OUT.value or Path("floorjax-demo")
     data = prepare_simulated(Simulation(recordings=40), out / "data", Protocol())
     config = person_set.get_config("simulated").changed({"seeds": [0], "only": ARMS})
-    show_text(conduct(config, data, out / "study"), out / "study")
+    show_text(run_study(config, data, out / "study"), out / "study")
 
 
 if __name__ == "__main__":

@@ -20,17 +20,19 @@ EVENTS = command.path("events", "Score the human-confirmed events in this annota
 
 @command.launcher
 def main() -> None:
-    from floorjax.annotation.confirmed import Confirmed
-    from floorjax.annotation.scoring import evaluate_confirmed
-    from floorjax.studies.evaluate import evaluate
+    from floorjax.annotation.scoring.confirmed import Confirmed
+    from floorjax.annotation.scoring.evaluate import evaluate_confirmed
+    from floorjax.scoring.evaluate import evaluate
 
     if bool(RUN.value) == bool(PREDICTIONS.value):
         raise FloorjaxError("give either --run or --predictions")
     data, names = SCORING.recordings()
     score = functools.partial(evaluate_confirmed, Confirmed(EVENTS.value, data, names)) if EVENTS.value else evaluate
-    subject = SCORING.subject(RUN.value or PREDICTIONS.value, data, names, is_run=bool(RUN.value))
-    headline, labels = score(subject, data, names, SCORING.timing.value, SCORING.out.value, SCORING.exploratory.value)
-    show([headline], labels, SCORING.out.value)
+    predictions = SCORING.predictions(RUN.value or PREDICTIONS.value, data, names, is_run=bool(RUN.value))
+    headline, caveats = score(
+        predictions, data, names, SCORING.timing.value, SCORING.out.value, SCORING.exploratory.value
+    )
+    show([headline], caveats, SCORING.out.value)
 
 
 if __name__ == "__main__":

@@ -19,9 +19,9 @@ def main() -> None:
     from floorjax.protocol.events import CSV_COLUMNS, Event
     from floorjax.report.counts import count_tables
     from floorjax.report.document import as_text
-    from floorjax.store.prepared import Prepared
+    from floorjax.store.prepared import PreparedDataset
 
-    data = Prepared(DATA.value)
+    data = PreparedDataset(DATA.value)
     events: list[Event] = []
     tables = count_tables(data, {",".join(SPLIT.value): data.select(SPLIT.value)}, TIMING.value, events)
     write_user_file(OUT.value, csv_text(CSV_COLUMNS, (event[: len(CSV_COLUMNS)] for event in events)), OVERWRITE.value)

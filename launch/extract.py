@@ -16,11 +16,11 @@ from typing import TYPE_CHECKING
 
 from absl import flags
 
-from floorjax.base.errors import FloorjaxError, blaming, listed
+from floorjax.base.errors import FloorjaxError, error_context, listed
 from floorjax.launch.command import Command
 
 if TYPE_CHECKING:
-    from floorjax.runs.extract import Extraction
+    from floorjax.ingest.extract import Extraction
 
 command = Command(__doc__, takes_overrides=True)
 DATA = command.path("data", "A prepared dataset.", required=False)
@@ -49,13 +49,13 @@ def main() -> None:
     if missing := [f"--{flag.name}" for flag in (DATA, BACKBONE) if not flag.value]:
         raise FloorjaxError(f"missing {listed(missing)}; see --help")
     from floorjax.features.cues import FACES, SPEECH, content_of
+    from floorjax.ingest.cue_checks import speech_agreement, write_sheet
+    from floorjax.ingest.extract import extract
+    from floorjax.ingest.media import find_media
     from floorjax.report.document import as_text
-    from floorjax.runs.cue_checks import speech_agreement, write_sheet
-    from floorjax.runs.extract import extract
-    from floorjax.runs.media import find_media
-    from floorjax.store.prepared import Prepared
+    from floorjax.store.prepared import PreparedDataset
 
-    data = Prepared(DATA.value)
+    data = PreparedDataset(DATA.value)
     streams = extract(data, MEDIA.value, _job())
     for stream in streams:
         rows = sum(
@@ -78,8 +78,8 @@ def main() -> None:
 
 def _job() -> "Extraction":
     from floorjax.extraction.catalogue import options_for
-    from floorjax.runs.extract import Extraction
-    from floorjax.runs.wearers import Wearers
+    from floorjax.ingest.extract import Extraction
+    from floorjax.ingest.wearers import Wearers
 
     if (WEARER_CHANNEL.value or WEARER_KNOWN.value) and (BACKBONE.value != "cues" or LEAK_CHECK.value):
         raise FloorjaxError("--wearer_channel and --wearer_speech_known go with --backbone=cues and --data")
@@ -101,13 +101,13 @@ def _job() -> "Extraction":
 def _check() -> None:
     from floorjax.extraction.decoding import VIDEO, whole_file
     from floorjax.extraction.leaks import built_in, check_leaks
-    from floorjax.runs.extract import extractors_of
+    from floorjax.ingest.extract import extractors_of
 
     if DATA.value or bool(BACKBONE.value) == bool(EXTRACTOR.value) or (EXTRACTOR.value and command.overrides):
         raise FloorjaxError("--leak_check takes either --backbone with its settings or --extractor, and no --data")
     if EXTRACTOR.value:
         sys.path.append(os.getcwd())  # as `python -m` would have it
-        with blaming(f"--extractor={EXTRACTOR.value}", ImportError, AttributeError, ValueError):
+        with error_context(f"--extractor={EXTRACTOR.value}", ImportError, AttributeError, ValueError):
             if not callable(features := pkgutil.resolve_name(EXTRACTOR.value)):
                 raise FloorjaxError("not a function; write MODULE:FUNCTION")
     else:

@@ -58,15 +58,15 @@ class ImportFlags:
         return validated(Declaration, {"name": self.name.value or "state", **given}, "flags")
 
     def add_to(self, folder: Path) -> None:
-        from floorjax.runs.imports import import_features
-        from floorjax.runs.own_targets import replace_targets
-        from floorjax.store.prepared import Prepared
+        from floorjax.ingest.imports import import_features
+        from floorjax.ingest.own_targets import replace_targets
+        from floorjax.store.prepared import PreparedDataset
 
         if declared := self.declaration():
-            table = import_features(Prepared(folder), self.folder.value, declared, self.valid.value)
+            table = import_features(PreparedDataset(folder), self.folder.value, declared, self.valid.value)
             _keep(folder, f"stream-{declared.name}", table)
         if self.targets.value:
-            _keep(folder, "targets", replace_targets(Prepared(folder), self.targets.value))
+            _keep(folder, "targets", replace_targets(PreparedDataset(folder), self.targets.value))
 
 
 def _keep(folder: Path, name: str, part: "Part") -> None:
@@ -84,12 +84,12 @@ COMPARE_ONLY = command.switch("compare_only", "Report how far --targets differ f
 
 @command.launcher
 def main() -> None:
+    from floorjax.ingest.imports import add_geometry, stream_table
+    from floorjax.ingest.own_targets import compare_targets
     from floorjax.report.document import as_text
-    from floorjax.runs.imports import add_geometry, stream_table
-    from floorjax.runs.own_targets import compare_targets
-    from floorjax.store.prepared import Prepared
+    from floorjax.store.prepared import PreparedDataset
 
-    data, declared = Prepared(DATA.value), IMPORT.declaration()
+    data, declared = PreparedDataset(DATA.value), IMPORT.declaration()
     if BOXES.value and declared:
         raise FloorjaxError("a stream comes from --source or from --boxes, not from both")
     if IMPORT.name.value and not (BOXES.value or declared):

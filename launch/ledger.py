@@ -17,9 +17,9 @@ def main() -> None:
     from floorjax.base.tables import Table
     from floorjax.report.document import as_text
     from floorjax.store.ledger import declare, read_ledger
-    from floorjax.store.prepared import Prepared
+    from floorjax.store.prepared import PreparedDataset
 
-    data = Prepared(DATA.value)
+    data = PreparedDataset(DATA.value)
     if DECLARE.value:
         declare(data, DECLARE.value, REASON.value)
     entries, columns = read_ledger(data.folder), ["time", "looks", "kind", "subject"]

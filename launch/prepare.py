@@ -26,21 +26,21 @@ IMPORT = ImportFlags(command, "features")
 
 @command.launcher
 def main() -> None:
-    from floorjax.evaluation.labels import data_labels
+    from floorjax.evaluation.caveats import data_caveats
+    from floorjax.ingest.sources import PrepareOptions, prepare_source
     from floorjax.protocol.splits import SPLITS
     from floorjax.report.counts import count_tables
     from floorjax.report.document import as_text, write_report
-    from floorjax.runs.sources import PrepareOptions, prepare_source
-    from floorjax.store.prepared import Prepared
+    from floorjax.store.prepared import PreparedDataset
 
     options = PrepareOptions(split=SPLIT.value).changed(command.overrides)
     IMPORT.declaration()  # a mistake in these flags should not wait for the corpus to be read
     prepare_source(CORPUS.value, SOURCE.value, OUT.value, options)
     IMPORT.add_to(OUT.value)
-    data = Prepared(OUT.value)
+    data = PreparedDataset(OUT.value)
     tables = count_tables(data, {split: data.names(split) for split in SPLITS if data.names(split)}, "pre")
-    print(as_text(tables), *data_labels(data), sep="\n\n", end="\n\n")
-    print(write_report(data.folder / "counts", f"Counts: {CORPUS.value}", data_labels(data), tables))
+    print(as_text(tables), *data_caveats(data), sep="\n\n", end="\n\n")
+    print(write_report(data.folder / "counts", f"Counts: {CORPUS.value}", data_caveats(data), tables))
 
 
 if __name__ == "__main__":

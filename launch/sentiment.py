@@ -73,11 +73,11 @@ def _refit(command: Command) -> Callable[[], None]:
     out, cpu = command.path("out", "The refit's folder."), command.switch("cpu", CPU_HELP)
 
     def run() -> None:
-        from floorjax.sentiment.chosen import Chosen
         from floorjax.sentiment.locked import refit
+        from floorjax.sentiment.selected import SelectedModel
 
         choose_platform(cpu.value)
-        done = refit(Chosen(folder.value), aligned.value, out.value).manifest
+        done = refit(SelectedModel(folder.value), aligned.value, out.value).manifest
         print(
             f"{done.model}, seed {done.seed}: epoch {done.epoch} on {done.training_clips:,} clips", out.value, sep="\n"
         )
@@ -91,10 +91,10 @@ def _test(command: Command) -> Callable[[], None]:
     out = command.path("out", "The folder for the report.")
 
     def run() -> None:
-        from floorjax.sentiment.chosen import Chosen
         from floorjax.sentiment.locked import score_test
+        from floorjax.sentiment.selected import SelectedModel
 
-        show(*score_test(Chosen(folder.value), aligned.value, out.value), out.value)
+        show(*score_test(SelectedModel(folder.value), aligned.value, out.value), out.value)
 
     return run
 
@@ -106,10 +106,12 @@ def _predict(command: Command) -> Callable[[], None]:
     out, overwrite = command.path("out", "The CSV file."), command.switch("overwrite", "Replace a different file.")
 
     def run() -> None:
-        from floorjax.sentiment.chosen import Chosen
         from floorjax.sentiment.locked import predictions_csv
+        from floorjax.sentiment.selected import SelectedModel
 
-        write_user_file(out.value, predictions_csv(Chosen(folder.value), aligned.value, split.value), overwrite.value)
+        write_user_file(
+            out.value, predictions_csv(SelectedModel(folder.value), aligned.value, split.value), overwrite.value
+        )
         print(out.value)
 
     return run

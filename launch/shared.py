@@ -11,8 +11,8 @@ from floorjax.launch.command import Command
 
 if TYPE_CHECKING:
     from floorjax.report.document import Part
-    from floorjax.runs.subjects import Subject
-    from floorjax.store.prepared import Prepared
+    from floorjax.scoring.prediction_sets import PredictionSet
+    from floorjax.store.prepared import PreparedDataset
 
 CPU_HELP = "Use the CPU, even if there is a GPU."
 
@@ -38,11 +38,11 @@ def choose_platform(cpu: bool) -> None:
         jax.config.update("jax_platforms", "cpu")
 
 
-def show(parts: Sequence["Part"], labels: Sequence[str], out: Path) -> None:
+def show(parts: Sequence["Part"], caveats: Sequence[str], out: Path) -> None:
     """Prints a result's headline and what qualifies it."""
     from floorjax.report.document import as_text
 
-    show_text("\n\n".join([as_text(parts), "\n".join(labels)]), out)
+    show_text("\n\n".join([as_text(parts), "\n".join(caveats)]), out)
 
 
 def show_text(text: str, out: Path) -> None:
@@ -65,19 +65,19 @@ class ScoringFlags:
         )
         self.exploratory = command.switch("exploratory", "Score predictions made elsewhere on test, labelled so.")
 
-    def recordings(self) -> tuple["Prepared", list[str]]:
-        from floorjax.store.prepared import Prepared
+    def recordings(self) -> tuple["PreparedDataset", list[str]]:
+        from floorjax.store.prepared import PreparedDataset
 
-        data = Prepared(self.data.value)
+        data = PreparedDataset(self.data.value)
         return data, data.select(self.split.value)
 
-    def subject(self, folder: Path, data: "Prepared", names: Sequence[str], is_run: bool) -> "Subject":
-        from floorjax.runs.subjects import run_subject, saved_subject
+    def predictions(self, folder: Path, data: "PreparedDataset", names: Sequence[str], is_run: bool) -> "PredictionSet":
+        from floorjax.scoring.prediction_sets import run_predictions, saved_predictions
 
         if not is_run:
-            return saved_subject(folder, data, names, self.timing.value, self.layout.value, self.calibration.value)
+            return saved_predictions(folder, data, names, self.timing.value, self.layout.value, self.calibration.value)
         from floorjax.runs.run import Run
 
         if self.calibration.value:
             raise FloorjaxError(f"{folder}: a run keeps its own thresholds, so --calibration does not apply")
-        return run_subject(Run(folder), data, names, self.timing.value)
+        return run_predictions(Run(folder), data, names, self.timing.value)

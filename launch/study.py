@@ -22,14 +22,14 @@ CPU = command.switch("cpu", CPU_HELP)
 
 @command.launcher
 def main() -> None:
-    from floorjax.store.prepared import Prepared
-    from floorjax.studies.conduct import conduct
+    from floorjax.store.prepared import PreparedDataset
     from floorjax.studies.config import StudyConfig
+    from floorjax.studies.run_study import run_study
 
     choose_platform(CPU.value)
-    data = Prepared(DATA.value)
+    data = PreparedDataset(DATA.value)
     config = load_config(CONFIG.value, data.manifest.corpus, StudyConfig).overridden(command.overrides)
-    show_text(conduct(config, data, OUT.value), OUT.value)
+    show_text(run_study(config, data, OUT.value), OUT.value)
 
 
 if __name__ == "__main__":

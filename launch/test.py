@@ -15,19 +15,19 @@ OUT = command.path("out", "The folder for the report.")
 @command.launcher
 def main() -> None:
     from floorjax.runs.run import Run
-    from floorjax.runs.subjects import run_subject
-    from floorjax.store.prepared import Prepared
-    from floorjax.studies.conduct import score_on_test
-    from floorjax.studies.evaluate import evaluate
+    from floorjax.scoring.evaluate import evaluate
+    from floorjax.scoring.prediction_sets import run_predictions
+    from floorjax.store.prepared import PreparedDataset
+    from floorjax.studies.run_study import score_on_test
     from floorjax.studies.study import Study, is_study
 
-    data = Prepared(DATA.value)
+    data = PreparedDataset(DATA.value)
     if is_study(RUN.value):
         show_text(score_on_test(Study(RUN.value), data, OUT.value), OUT.value)
         return
     names = data.select(["test"])
-    headline, labels = evaluate(run_subject(Run(RUN.value), data, names, "pre"), data, names, "pre", OUT.value)
-    show([headline], labels, OUT.value)
+    headline, caveats = evaluate(run_predictions(Run(RUN.value), data, names, "pre"), data, names, "pre", OUT.value)
+    show([headline], caveats, OUT.value)
 
 
 if __name__ == "__main__":

@@ -22,12 +22,12 @@ PROCESS_ID = command.number("process_id", None, "This process's number, from 0."
 def main() -> None:
     from floorjax.runs.config import RunConfig
     from floorjax.runs.train import train_run
-    from floorjax.store.prepared import Prepared
+    from floorjax.store.prepared import PreparedDataset
     from floorjax.training.hosts import join
 
     choose_platform(CPU.value)
     join(COORDINATOR.value, PROCESSES.value, PROCESS_ID.value)
-    data = Prepared(DATA.value)
+    data = PreparedDataset(DATA.value)
     config = load_config(CONFIG.value, data.manifest.corpus, RunConfig).changed(command.overrides)
     run = train_run(config, data, OUT.value)
     print(f"epoch {run.result.selected_epoch} of {config.optimiser.epochs}, {run.result.parameters:,} parameters")

@@ -19,7 +19,7 @@ from tests.helpers import KILLS, floorjax, refusal
 # Children fork from a server that has the imports behind it, so that kills land in the work.
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
-    ["tensorflow_datasets", "tensorflow", "floorjax.studies.conduct", "floorjax.runs.sources"]
+    ["tensorflow_datasets", "tensorflow", "floorjax.studies.run_study", "floorjax.ingest.sources"]
 )
 TINY = ["--width=8", "--epochs=3", "--checkpoint_seconds=0", "--bfloat16=false"]
 COMMANDS = {

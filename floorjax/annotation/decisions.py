@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from floorjax.annotation import frozen
 from floorjax.annotation.store import Store, timestamp
 from floorjax.annotation.vocabulary import Label, checked_label
-from floorjax.base.errors import FloorjaxError, blaming, listed
+from floorjax.base.errors import FloorjaxError, error_context, listed
 from floorjax.base.writing import csv_text
 
 REVIEW, DISPUTES, BLIND, STRETCHES = "review", "disputes", "blind", "stretches"
@@ -89,7 +89,7 @@ def merge(store: Store, other: Store) -> int:
         fresh = [entry for entry in entries if entry.id not in known]
         for entry in fresh:
             if entry.mode != STRETCHES and not entry.undoes:
-                with blaming(f"{other.folder}: {entry.subject}"):
+                with error_context(f"{other.folder}: {entry.subject}"):
                     if not (item := store.item(entry.subject)):
                         raise FloorjaxError(f"is not an item of {store.folder}; mine both with the same settings")
                     checked_label(item, *entry.label, may_disagree=True)

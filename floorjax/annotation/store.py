@@ -12,9 +12,9 @@ from typing import Any
 
 from floorjax.annotation.items import KINDS, Item, Mining
 from floorjax.annotation.transcript import Transcript
-from floorjax.base.errors import FloorjaxError, blaming, listed
+from floorjax.base.errors import FloorjaxError, error_context, listed
 from floorjax.base.hashing import hash_value
-from floorjax.base.locks import claimed
+from floorjax.base.locks import lock_output_dir
 from floorjax.base.settings import validated
 from floorjax.protocol.splits import SPLITS
 from floorjax.timeline.recording import natural_order
@@ -138,12 +138,12 @@ def open_store(folder: Path, alone: bool = False, mining: bool = False) -> Itera
         raise FloorjaxError(f"{folder}: not an annotation store (it has no {DATABASE}); run `floorjax annotate mine`")
     with contextlib.ExitStack() as stack:
         if alone or mining:
-            stack.enter_context(claimed(folder, {"kind": "an annotation store"}))
+            stack.enter_context(lock_output_dir(folder, {"kind": "an annotation store"}))
         try:
             # SQLite's default journal, unlike its write-ahead log, is safe on the network drives of a cluster.
             database = sqlite3.connect(path, timeout=120, isolation_level=None, check_same_thread=False)
             store = Store(folder, stack.enter_context(contextlib.closing(database)))
-            with blaming(folder):
+            with error_context(folder):
                 _check(store, mining)
             yield store
         except sqlite3.Error as error:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import httpx
 
-from floorjax.base.errors import FloorjaxError, blaming
+from floorjax.base.errors import FloorjaxError, error_context
 from floorjax.base.hashing import hash_file
 from floorjax.base.progress import progress
 from floorjax.base.writing import atomic_file
@@ -22,7 +22,7 @@ def cached_download(url: str, sha256: str) -> Path:
     """The cache's copy of a corpus's archive, which is fetched if it is absent or damaged."""
     path = cache_folder() / url.rpartition("/")[2]
     if not path.is_file() or hash_file(path) != sha256:
-        with blaming(f"cannot download {url} (fetch it yourself and pass --source)"):
+        with error_context(f"cannot download {url} (fetch it yourself and pass --source)"):
             download(url, sha256, path)
     return path
 

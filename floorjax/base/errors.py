@@ -9,13 +9,13 @@ class FloorjaxError(Exception):
 
 
 @contextlib.contextmanager
-def blaming(subject: object, *also: type[Exception]) -> Iterator[None]:
-    """Puts `subject`, usually a path, in front of any FloorjaxError, and converts the `also` types into one."""
+def error_context(source: object, *also: type[Exception]) -> Iterator[None]:
+    """Puts `source`, usually a path, in front of any FloorjaxError, and converts the `also` types into one."""
     caught: tuple[type[Exception], ...] = (FloorjaxError, *also)
     try:
         yield
     except caught as error:
-        raise FloorjaxError(f"{subject}: {error}") from error
+        raise FloorjaxError(f"{source}: {error}") from error
 
 
 def listed(names: Iterable[object], limit: int = 6) -> str:

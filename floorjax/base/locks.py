@@ -23,19 +23,19 @@ class BusyError(FloorjaxError):
 
 
 @contextlib.contextmanager
-def exclusive(lock_file: Path, subject: object, wait: bool = False) -> Iterator[None]:
+def exclusive(lock_file: Path, source: object, wait: bool = False) -> Iterator[None]:
     """Holds `lock_file`. The operating system releases it when the process dies."""
     lock_file.parent.mkdir(parents=True, exist_ok=True)
     try:
         held = filelock.FileLock(lock_file).acquire(blocking=wait)
     except filelock.Timeout:
-        raise BusyError(f"{subject}: another floorjax process is writing here; wait for it to end") from None
+        raise BusyError(f"{source}: another floorjax process is writing here; wait for it to end") from None
     with held:
         yield
 
 
 @contextlib.contextmanager
-def claimed(
+def lock_output_dir(
     folder: Path, job: Mapping[str, Any], wait: bool = False, schema: type[Settings] = Settings
 ) -> Iterator[None]:
     """Locks `folder` for `job`. It must be new, empty, or hold earlier output of the very same job.

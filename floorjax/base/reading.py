@@ -8,7 +8,7 @@ from typing import Any
 import charset_normalizer
 import numpy as np
 
-from floorjax.base.errors import FloorjaxError, blaming
+from floorjax.base.errors import FloorjaxError, error_context
 
 MAX_TEXT_BYTES = 256 << 20
 
@@ -33,14 +33,14 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
 
 def read_json(path: Path, limit: int = MAX_TEXT_BYTES) -> Any:
     text = read_text(path, limit)
-    with blaming(f"{path}: not valid JSON", ValueError, RecursionError):
+    with error_context(f"{path}: not valid JSON", ValueError, RecursionError):
         return json.loads(text)
 
 
 def read_stored(path: Path, version: int) -> dict[str, Any]:
     """A JSON object that floorjax wrote, in the format `version`."""
     content = read_bytes(path)
-    with blaming(f"{path}: damaged", ValueError):
+    with error_context(f"{path}: damaged", ValueError):
         document = json.loads(content)
     found = document.pop("format", None) if isinstance(document, dict) else None
     if found != version:
@@ -53,5 +53,5 @@ def read_array(path: Path) -> np.ndarray:
     if not path.is_file():
         raise FloorjaxError(f"{path}: no such file")
     damage = ValueError, EOFError, SyntaxError, tokenize.TokenError  # the last two from a broken header
-    with blaming(f"{path}: not a whole .npy array of numbers (pickles are never loaded)", *damage):
+    with error_context(f"{path}: not a whole .npy array of numbers (pickles are never loaded)", *damage):
         return np.lib.format.open_memmap(path, mode="r")

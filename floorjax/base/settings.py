@@ -56,8 +56,8 @@ class Settings(pydantic.BaseModel):
         return validated(type(self), document, "config")
 
 
-def validated(shape: type[Shape], document: Any, subject: object) -> Shape:
-    """`document` as an instance of `shape`, or a one-line error that names `subject` and the first bad field."""
+def validated(shape: type[Shape], document: Any, source: object) -> Shape:
+    """`document` as an instance of `shape`, or a one-line error that names `source` and the first bad field."""
     try:
         if isinstance(shape, type) and issubclass(shape, pydantic.BaseModel):
             return shape.model_validate(document)
@@ -67,7 +67,7 @@ def validated(shape: type[Shape], document: Any, subject: object) -> Shape:
         place = ".".join(str(part) for part in first["loc"])
         found = f" (got {first['input']!r:.60})" if isinstance(first["input"], str | int | float) else ""
         cause = first["msg"].removeprefix("Value error, ")
-        raise FloorjaxError(f"{subject}: {place + ': ' if place else ''}{cause}{found}") from None
+        raise FloorjaxError(f"{source}: {place + ': ' if place else ''}{cause}{found}") from None
 
 
 def flattened(document: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lxml import etree
 
-from floorjax.base.errors import FloorjaxError, blaming, listed
+from floorjax.base.errors import FloorjaxError, error_context, listed
 from floorjax.base.progress import progress
 from floorjax.corpora.corpus import Corpus
 from floorjax.timeline.clock import to_ms
@@ -36,7 +36,7 @@ class _Files:
             self.zip = None
             names = [path.relative_to(source).as_posix() for path in source.rglob("*.xml")]
         else:
-            with blaming(source, zipfile.BadZipFile, FileNotFoundError):
+            with error_context(source, zipfile.BadZipFile, FileNotFoundError):
                 self.zip = zipfile.ZipFile(source)
             names = self.zip.namelist()
         roots = [name.removesuffix(_MEETINGS) for name in names if name.endswith(_MEETINGS)]
@@ -49,7 +49,7 @@ class _Files:
         if name not in self.paths:
             return iter(())
         path = self.paths[name]
-        with blaming(self.source / path, etree.XMLSyntaxError, zipfile.BadZipFile, zlib.error):
+        with error_context(self.source / path, etree.XMLSyntaxError, zipfile.BadZipFile, zlib.error):
             with self.zip.open(path) if self.zip else (self.source / path).open("rb") as file:
                 content = file.read(MAX_XML_BYTES + 1)
             if len(content) > MAX_XML_BYTES:
@@ -62,7 +62,7 @@ def read_ami(source: Path, only: Collection[str] | None = None) -> Corpus:
     files = _Files(source)
     recordings, absent = [], []
     for meeting in progress(list(files.elements(_MEETINGS)), "reading AMI"):
-        with blaming(source / _MEETINGS, KeyError):
+        with error_context(source / _MEETINGS, KeyError):
             name = meeting.attrib["observation"]
             people = {speaker.attrib["nxt_agent"]: speaker.attrib["global_name"] for speaker in meeting}
         if only is not None and name not in only:
@@ -87,7 +87,7 @@ def _meeting(files: _Files, name: str, people: dict[str, str]) -> Recording:
         listeners = set(people) - {agent} if labelled else None
         tokens = list(files.elements(f"words/{name}.{agent}.words.xml"))
         looks = [] if name in _SCRAMBLED_GAZE else list(files.elements(f"focus/{name}.{agent}.foa.xml"))
-        with blaming(f"{files.source}: {name}.{agent} has a bad time or reference", ValueError, LookupError):
+        with error_context(f"{files.source}: {name}.{agent} has a bad time or reference", ValueError, LookupError):
             utterances += _words(tokens, acts[agent], agent, listeners)
             gaze += _looks(looks, agent)
     duration = max((spoken.end for spoken in utterances), default=0)

@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, StrictInt
 from typing_extensions import TypedDict
 
-from floorjax.base.errors import FloorjaxError, blaming
+from floorjax.base.errors import FloorjaxError, error_context
 from floorjax.base.progress import progress
 from floorjax.base.reading import read_json
 from floorjax.base.settings import Settings, validated
@@ -128,7 +128,7 @@ class _Reader:
         places = np.array([people.index(str(person)) for person in ids], int)
         for records in boxes.values():
             records["person"] = places[np.searchsorted(ids, records["person"])]
-        with blaming(self.root / SPEECH / name):
+        with error_context(self.root / SPEECH / name):
             return Recording(
                 name=name,
                 duration_ms=spans[-1][1] if spans else 0,

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 from typing_extensions import TypedDict
 
-from floorjax.base.errors import FloorjaxError, blaming, listed
+from floorjax.base.errors import FloorjaxError, error_context, listed
 from floorjax.base.progress import note, progress
 from floorjax.base.reading import read_json
 from floorjax.base.settings import validated
@@ -103,7 +103,7 @@ def read_ego4d(source: Path) -> Corpus:
                 if header.get("valid") is False:
                     tally.add("clips marked invalid, left out", name)
                     continue
-                with blaming(path):
+                with error_context(path):
                     checked = validated(_Clip, clip, f"clip {name}")
                     recording = _recording(name, video["video_uid"], checked, clips_folder, tally)
                 if recording:
@@ -132,7 +132,7 @@ def _recording(name: str, video: str, clip: _Clip, clips_folder: Path, tally: Ta
     if len(wearers := {person["person_id"] for person in flagged}) != 1:
         tally.add("clips without exactly one wearer, left out", name)
         return None
-    with blaming(f"clip {name}"):
+    with error_context(f"clip {name}"):
         start, end = max(0, to_ms(clip.get("clip_start_sec") or 0)), to_ms(clip["clip_end_sec"])
         if end <= start:
             raise FloorjaxError(f"it runs from {start} to {end} ms")

@@ -5,7 +5,7 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from floorjax.base.errors import FloorjaxError, blaming, listed
+from floorjax.base.errors import FloorjaxError, error_context, listed
 from floorjax.base.progress import progress
 from floorjax.base.reading import read_json
 from floorjax.base.settings import Settings, validated
@@ -85,7 +85,7 @@ def _recording(path: Path, tally: Tally) -> Recording:
         for start, end in (runs_of(flags[:, column]) * ROW_MS).tolist()
     )
     spans = tuple(map(tuple, (runs_of(known) * ROW_MS).tolist()))
-    with blaming(path):
+    with error_context(path):
         return Recording(path.stem, len(flags) * ROW_MS, PEOPLE, PEOPLE[:1], utterances, spans)
 
 

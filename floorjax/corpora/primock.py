@@ -5,7 +5,7 @@ from pathlib import Path
 
 from praatio.utilities import errors, textgrid_io
 
-from floorjax.base.errors import FloorjaxError, blaming
+from floorjax.base.errors import FloorjaxError, error_context
 from floorjax.base.reading import read_text
 from floorjax.corpora.corpus import Corpus, files_with_suffix
 from floorjax.timeline.clock import to_ms
@@ -31,7 +31,7 @@ def _recording(name: str, paths: dict[str, Path]) -> Recording:
     utterances, ends = [], []
     for speaker, path in paths.items():
         text = read_text(path)
-        with blaming(f"{path}: not a TextGrid of one tier", errors.PraatioException, ValueError, LookupError):
+        with error_context(f"{path}: not a TextGrid of one tier", errors.PraatioException, ValueError, LookupError):
             grid = textgrid_io.parseTextgridStr(text, includeEmptyIntervals=False)
             (tier,) = grid["tiers"]
             turns = ((to_ms(float(start)), to_ms(float(end)), words) for start, end, words in tier["entries"])

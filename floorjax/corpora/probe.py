@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from floorjax.base.errors import FloorjaxError, blaming
+from floorjax.base.errors import FloorjaxError, error_context
 from floorjax.timeline.clock import to_ms
 
 _LFS_POINTER = b"version https://git-lfs"
@@ -29,7 +29,7 @@ def probe(path: Path) -> Probe | None:
     import av  # slow to import, and most corpora are read with no media
 
     with (
-        blaming(f"{path}: not a whole audio or video file", av.FFmpegError),
+        error_context(f"{path}: not a whole audio or video file", av.FFmpegError),
         av.open(str(path.absolute()), options={"format_whitelist": "wav,mov"}) as container,
     ):
         video = container.streams.video

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from floorjax.base.errors import FloorjaxError, blaming, listed
+from floorjax.base.errors import FloorjaxError, error_context, listed
 from floorjax.base.progress import progress
 from floorjax.base.reading import read_text
 from floorjax.corpora.corpus import Corpus, Tally, files_with_suffix
@@ -57,7 +57,7 @@ def read_rttm(source: Path, uem: Path | None = None, wearer: str | None = None) 
             duration = spans[-1][1]
             wearers = tuple(sorted(people, key=natural_order)) if wearer is None else (wearer,)
             files = tuple(_media(media[name], duration))
-            with blaming(own.file):
+            with error_context(own.file):
                 recordings.append(
                     Recording(name, duration, tuple(people), wearers, tuple(own.utterances), tuple(spans), media=files)
                 )
@@ -98,7 +98,7 @@ def _lines(path: Path) -> Iterator[tuple[str, list[str]]]:
 
 
 def _seconds(text: str) -> float:
-    with blaming(f"{text!r:.40} is not a time in seconds", ValueError):
+    with error_context(f"{text!r:.40} is not a time in seconds", ValueError):
         if (seconds := float(text)) < 0:
             raise FloorjaxError("it is negative")
     return seconds
@@ -110,7 +110,7 @@ def _read_turns(files: list[Path], tally: Tally) -> dict[str, _Turns]:
         for place, fields in _lines(path):
             if (kind := fields[0].upper()) in _OTHER_TYPES:
                 continue
-            with blaming(place):
+            with error_context(place):
                 if kind not in ("SPEAKER", "SPKR-INFO"):
                     raise FloorjaxError(f"starts with {fields[0]!r:.40}; RTTM has SPEAKER and then spaces or tabs")
                 if len(fields) not in (9, 10):
@@ -138,7 +138,7 @@ def _read_spans(files: list[Path]) -> dict[str, list[tuple[int, int]]]:
     lines = []
     for path in files:
         for place, fields in _lines(path):
-            with blaming(place):
+            with error_context(place):
                 if len(fields) != 4:
                     raise FloorjaxError(f"has {len(fields)} fields; UEM has 4: recording, channel, onset and offset")
                 start, end = (to_ms(_seconds(field)) for field in fields[2:])

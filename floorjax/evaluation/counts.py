@@ -7,7 +7,7 @@ import numpy as np
 
 from floorjax.protocol.events import Event
 from floorjax.protocol.targets import CLASSES
-from floorjax.store.prepared import Prepared
+from floorjax.store.prepared import PreparedDataset
 from floorjax.timeline.recording import View
 
 
@@ -20,7 +20,7 @@ def any_in_view(view: View, people: Iterable[str], row: int) -> bool:
     return any(view.recording.in_view[person][row] for person in people if person in view.others)
 
 
-def count_rows(data: Prepared, view: View) -> collections.Counter[str]:
+def count_rows(data: PreparedDataset, view: View) -> collections.Counter[str]:
     """Additive counts over the rows inside a valid span."""
     inside = view.recording.span_start >= 0
     targets, seen = data.targets(view)[inside], people_in_view(view)[inside]

@@ -13,12 +13,12 @@ from floorjax.evaluation.operating import Threshold, Thresholds
 from floorjax.evaluation.truth import Truth
 from floorjax.protocol.events import FAMILIES
 from floorjax.store.predictions import Forecast, Forecasts
-from floorjax.store.prepared import Prepared
+from floorjax.store.prepared import PreparedDataset
 
 Metrics = dict[str, Any]
 
 
-def load_forecasts(data: Prepared, names: Sequence[str], source: Forecasts) -> dict[str, Forecast]:
+def load_forecasts(data: PreparedDataset, names: Sequence[str], source: Forecasts) -> dict[str, Forecast]:
     return {view: source(view, data.entries[name].rows) for name in names for view in data.entries[name].views}
 
 

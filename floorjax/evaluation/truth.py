@@ -13,8 +13,8 @@ from floorjax.protocol.addressees import third_party_rows
 from floorjax.protocol.events import FAMILIES, Event, find_events
 from floorjax.protocol.settings import Protocol, Timing
 from floorjax.protocol.targets import WEARER, valid_pairs
-from floorjax.store.ledger import Look, held_out
-from floorjax.store.prepared import Prepared
+from floorjax.store.ledger import TestAccess, held_out
+from floorjax.store.prepared import PreparedDataset
 from floorjax.timeline import intervals
 from floorjax.timeline.clock import ROW_MS
 from floorjax.timeline.recording import View
@@ -55,15 +55,15 @@ class Truth:
 
     def __init__(
         self,
-        data: Prepared,
+        data: PreparedDataset,
         names: Sequence[str],
         timing: Timing = "pre",
-        look: Look | None = None,
+        access: TestAccess | None = None,
         events_of: EventSource = find_events,
     ) -> None:
-        if closed := [name for name in held_out(data, names) if not look or name not in look.recordings]:
+        if closed := [name for name in held_out(data, names) if not access or name not in access.recordings]:
             raise FloorjaxError(f"{data.folder}: {listed(closed)} belong to the test split, and cannot be used here")
-        self.data, self.names, self.timing, self.look = data, list(names), timing, look
+        self.data, self.names, self.timing, self.access = data, list(names), timing, access
         self.has_addressees = any(data.entries[name].has_addressees for name in names)
         self.views: list[ViewTruth] = []
         self.excluded: collections.Counter[tuple[str, str]] = collections.Counter()

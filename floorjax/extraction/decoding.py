@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import av
 import numpy as np
 
-from floorjax.base.errors import FloorjaxError, blaming
+from floorjax.base.errors import FloorjaxError, error_context
 from floorjax.extraction.frames import Frame
 from floorjax.extraction.settings import WearerMode
 from floorjax.extraction.sound import RATE, as_floats, check_channel, mono, row_samples
@@ -94,7 +94,7 @@ def duration_rows(path: Path) -> int | None:
 
 @contextlib.contextmanager
 def _opened(path: Path) -> Iterator[Any]:
-    with blaming(path):
+    with error_context(path):
         if not path.is_file():
             raise FloorjaxError("no such file")
         if _CLOSE_MICROPHONES in (part.casefold() for part in path.absolute().parts):

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-from floorjax.base.errors import FloorjaxError, blaming
+from floorjax.base.errors import FloorjaxError, error_context
 
 MAX_LINE_BYTES = 16 << 20
 
@@ -16,6 +16,6 @@ def json_lines(file: BinaryIO, name: object) -> Iterator[tuple[str, Any]]:
         if len(line) > MAX_LINE_BYTES:
             raise FloorjaxError(f"{place}: longer than the limit of {MAX_LINE_BYTES >> 20} MiB")
         if line.strip():
-            with blaming(f"{place}: not one JSON value in UTF-8", ValueError, RecursionError):
+            with error_context(f"{place}: not one JSON value in UTF-8", ValueError, RecursionError):
                 document = json.loads(line.decode("utf-8-sig"))
             yield place, document

@@ -18,10 +18,10 @@ from floorjax.extraction.settings import PretrainedSettings
 from floorjax.extraction.sound import RATE
 
 _FILES = ["*.safetensors", "*.json", "merges.txt"]  # nothing that can run code
-Chosen = TypeVar("Chosen", bound=PretrainedSettings)
+ModelSettings = TypeVar("SelectedModel", bound=PretrainedSettings)
 
 
-def locate(settings: Chosen) -> tuple[Path, Chosen]:
+def locate(settings: ModelSettings) -> tuple[Path, ModelSettings]:
     """The model's folder, and the settings with its exact revision."""
     model, folder = settings.model, Path(os.path.expanduser(settings.model))
     if folder.is_dir():
@@ -38,13 +38,13 @@ def locate(settings: Chosen) -> tuple[Path, Chosen]:
 
 
 @contextlib.contextmanager
-def loading(subject: object) -> Iterator[None]:
+def loading(source: object) -> Iterator[None]:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
         yield
     except Exception as error:  # the hub, safetensors and tokenizers each raise their own, some a plain Exception
-        raise FloorjaxError(f"{subject} ({error!s:.200})") from error
+        raise FloorjaxError(f"{source} ({error!s:.200})") from error
 
 
 def load_model(kind: Any, types: Sequence[str], folder: Path, device: str, dtype: str = "float32") -> Any:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from floorjax.base.errors import FloorjaxError, blaming, listed
+from floorjax.base.errors import FloorjaxError, error_context, listed
 from floorjax.features.saved import SavedArray, saved_arrays
 from floorjax.timeline.lengths import check_length
 from floorjax.timeline.recording import MAX_PARTICIPANTS, Recording
@@ -61,7 +61,7 @@ def open_features(path: Path, recording: Recording, is_tracks: bool, valid_folde
     if len(values.shape) not in ((3,) if is_tracks else (2, 3)) or not all(values.shape[1:]):
         needed = "(rows, slots, width)" if is_tracks else "(rows, width) or (rows, n, width)"
         raise FloorjaxError(f"{values}: has shape {values.shape}, but {needed} is needed")
-    with blaming(values):
+    with error_context(values):
         check_length(values.shape[0], recording.rows)
     validity = [arrays[key] for key in (["valid"] if is_tracks else ["valid", "mask"]) if key in arrays]
     if valid_folder:

@@ -12,7 +12,7 @@ from typing import IO
 
 import numpy as np
 
-from floorjax.base.errors import FloorjaxError, blaming
+from floorjax.base.errors import FloorjaxError, error_context
 
 MAX_WHOLE_BYTES = 512 << 20
 _DAMAGE = (ValueError, EOFError, OSError, RuntimeError, SyntaxError, TokenError, zipfile.BadZipFile, zlib.error)
@@ -49,7 +49,7 @@ def saved_arrays(path: Path) -> dict[str, SavedArray]:
     """By key. The one array of an .npy has the key "values"."""
     if path.suffix.lower() != ".npz":
         return {"values": _described(path, None, path.stat().st_size)}
-    with blaming(f"{path}: not a whole .npz file", *_DAMAGE), zipfile.ZipFile(path) as archive:
+    with error_context(f"{path}: not a whole .npz file", *_DAMAGE), zipfile.ZipFile(path) as archive:
         members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
     sizes = {member.filename.removesuffix(".npy"): member.file_size for member in members}
     return {key: _described(path, key, size) for key, size in sizes.items()}
@@ -72,7 +72,7 @@ def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
 
 @contextlib.contextmanager
 def _opened(path: Path, key: str | None) -> Iterator[IO[bytes]]:
-    with blaming(f"{path}{f'[{key}]' if key else ''}: not a whole .npy array of numbers", *_DAMAGE):
+    with error_context(f"{path}{f'[{key}]' if key else ''}: not a whole .npy array of numbers", *_DAMAGE):
         if key is None:
             with path.open("rb") as file:
                 yield file

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 
 from floorjax.models.config import ModelConfig
 from floorjax.models.layers import GRU, INIT, Dense, attend
-from floorjax.models.products import half_product
+from floorjax.models.products import bf16_matmul
 from floorjax.models.wearer_set import WearerSet, empty_set_state
 from floorjax.transforms.masked import Masked, zero_masked
 
@@ -64,7 +64,7 @@ class FloorModel(nn.Module):
         chex.assert_equal(set(inputs), set(config.inputs.by_role()))
         chex.assert_equal_shape_prefix([part for stream in inputs.values() for part in stream], 2)
         dropout = nn.Dropout(config.dropout, deterministic=not training)
-        wide = functools.partial(Dense, dot_general=half_product) if training and config.bfloat16 else Dense
+        wide = functools.partial(Dense, dot_general=bf16_matmul) if training and config.bfloat16 else Dense
         state = dict(state)
         outputs: Outputs = {}
 

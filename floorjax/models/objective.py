@@ -15,20 +15,20 @@ from floorjax.losses.people import addressee_term, speaker_term
 from floorjax.losses.term import Term, masked_term
 from floorjax.models.config import ModelConfig
 from floorjax.models.floor import FloorModel, State, empty_state
-from floorjax.transforms.masked import Masked, Scaling, normalise
+from floorjax.transforms.masked import Masked, NormStats, normalise
 
 Params = dict[str, Any]
 _OPTIONAL_ROLES = ("tracks", "history")  # their masks say what is in view, not whether the row exists
 
 
 class Constants(NamedTuple):
-    scalings: Mapping[str, Scaling]
+    norm_stats: Mapping[str, NormStats]
     frozen: Params
 
 
 class Batch(NamedTuple):
     inputs: Mapping[str, Masked]  # raw, (batch, time, ...)
-    scored: Any  # (batch, time): false for context rows and padding
+    loss_mask: Any  # (batch, time): false for context rows and padding
     labels: Mapping[str, Any]  # the fields of the protocol's row labels and, with tracks, person labels
 
 
@@ -39,13 +39,13 @@ class Prediction(NamedTuple):
 
 
 def _normalised(
-    config: ModelConfig, inputs: Mapping[str, Masked], scalings: Mapping[str, Scaling]
+    config: ModelConfig, inputs: Mapping[str, Masked], norm_stats: Mapping[str, NormStats]
 ) -> dict[str, Masked]:
     """The features that the model reads, normalised."""
     normalised = {}
     for role, (values, mask) in inputs.items():
         read = np.s_[..., : config.track_features] if role == "tracks" and config.track_features else ...
-        normalised[role] = normalise(Masked(values[read], mask), Scaling(*(part[read] for part in scalings[role])))
+        normalised[role] = normalise(Masked(values[read], mask), NormStats(*(part[read] for part in norm_stats[role])))
     return normalised
 
 
@@ -84,7 +84,7 @@ def initial_params(config: ModelConfig, shapes: Mapping[str, tuple[int, ...]], s
 @functools.partial(jax.jit, static_argnums=0)
 def _initialise(config: ModelConfig, seed: jax.Array, inputs: Mapping[str, Masked]) -> Params:
     ones = {role: jnp.ones(stream.values.shape[-1]) for role, stream in inputs.items()}
-    inputs = _normalised(config, inputs, {role: Scaling(one, one) for role, one in ones.items()})
+    inputs = _normalised(config, inputs, {role: NormStats(one, one) for role, one in ones.items()})
     return dict(FloorModel(config).init(jax.random.key(seed), inputs, state_for(config, inputs))["params"])
 
 
@@ -102,10 +102,10 @@ class FloorLoss:
         return {name for name, has in {**present, "speaker": people, "addressee": people}.items() if has}
 
     def __call__(self, params: Params, constants: Constants, batch: Batch, key: jax.Array) -> dict[str, Term]:
-        inputs, labels = _normalised(self.config, batch.inputs, constants.scalings), batch.labels
+        inputs, labels = _normalised(self.config, batch.inputs, constants.norm_stats), batch.labels
         variables, state = {"params": constants.frozen | params}, state_for(self.config, inputs)
         logits, _ = FloorModel(self.config).apply(variables, inputs, state, training=True, rngs={"dropout": key})
-        scored, terms = (batch.scored & inputs_exist(inputs))[..., None], {}
+        scored, terms = (batch.loss_mask & inputs_exist(inputs))[..., None], {}
         if "dense" in logits:
             losses = dense_loss(self.config.objective, logits["dense"], labels["states"])
             terms["dense"] = masked_term(losses, scored & (labels["states"] >= 0))
@@ -126,16 +126,16 @@ class FloorLoss:
 def predict(
     config: ModelConfig,
     params: Params,
-    scalings: Mapping[str, Scaling],
+    norm_stats: Mapping[str, NormStats],
     inputs: Mapping[str, Masked],
     state: State,
-    fresh: jax.Array,
+    reset_mask: jax.Array,
 ) -> tuple[Prediction, State]:
-    """Forecasts a chunk of rows. Lanes marked `fresh` (batch,) start a span, and forget their state first."""
-    state = jax.tree.map(lambda x: jnp.where(fresh.reshape(-1, *[1] * (x.ndim - 1)), jnp.zeros_like(x), x), state)
+    """Forecasts a chunk of rows. Lanes marked `reset_mask` (batch,) start a span, and forget their state first."""
+    state = jax.tree.map(lambda x: jnp.where(reset_mask.reshape(-1, *[1] * (x.ndim - 1)), jnp.zeros_like(x), x), state)
     # A GPU's default rounds products to 10 bits, which would make a forecast depend on how its rows were batched.
     with jax.default_matmul_precision("float32"):
-        logits, after = FloorModel(config).apply({"params": params}, _normalised(config, inputs, scalings), state)
+        logits, after = FloorModel(config).apply({"params": params}, _normalised(config, inputs, norm_stats), state)
     dense = dense_probabilities(config.objective, logits["dense"]) if "dense" in logits else None
     incidence = cumulative_incidence(logits["hazards"]) if "hazards" in logits else None
     return Prediction(inputs_exist(inputs), dense, incidence), dict(after)

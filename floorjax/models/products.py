@@ -22,13 +22,13 @@ def batched_product(left: jax.Array, right: jax.Array) -> jax.Array:
     return (left[..., None] * right[..., None, :, :]).sum(axis=-2)
 
 
-def half_product(inputs: jax.Array, kernel: jax.Array, *_: Any, **__: Any) -> jax.Array:
+def bf16_matmul(inputs: jax.Array, kernel: jax.Array, *_: Any, **__: Any) -> jax.Array:
     """inputs @ kernel, rounded to bfloat16 and summed in float32, gradients too. It fits a Dense's `dot_general`."""
-    return _half_product(inputs.reshape(-1, len(kernel)).astype(jnp.float32), kernel).reshape(*inputs.shape[:-1], -1)
+    return _bf16_matmul(inputs.reshape(-1, len(kernel)).astype(jnp.float32), kernel).reshape(*inputs.shape[:-1], -1)
 
 
 @jax.custom_vjp
-def _half_product(rows: jax.Array, kernel: jax.Array) -> jax.Array:
+def _bf16_matmul(rows: jax.Array, kernel: jax.Array) -> jax.Array:
     return _forward(rows, kernel)[0]
 
 
@@ -56,4 +56,4 @@ def _backward(rounded: tuple[jax.Array, jax.Array], gradient: jax.Array) -> tupl
     return by_rows, _dot(_transposed(rows), gradient)
 
 
-_half_product.defvjp(_forward, _backward)
+_bf16_matmul.defvjp(_forward, _backward)

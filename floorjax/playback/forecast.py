@@ -13,7 +13,7 @@ from typing import Any
 
 from floorjax.base.errors import FloorjaxError
 from floorjax.base.hashing import hash_file, hash_value
-from floorjax.base.locks import JOB_FILE, claimed
+from floorjax.base.locks import JOB_FILE, lock_output_dir
 from floorjax.base.progress import note, progress
 from floorjax.base.writing import csv_file
 from floorjax.extraction.decoding import KINDS, VIDEO, Media, duration_rows, whole_file
@@ -61,7 +61,7 @@ def forecast_file(
 @contextlib.contextmanager
 def _claimed_until_written(out: Path, job: Mapping[str, Any]) -> Iterator[None]:
     """Media that turns out to be unfit leaves the folder free for another try."""
-    with claimed(out, job):
+    with lock_output_dir(out, job):
         try:
             yield
         finally:

@@ -7,7 +7,7 @@ from importlib import resources
 from importlib.resources.abc import Traversable
 from pathlib import Path
 
-from floorjax.base.errors import FloorjaxError, blaming, listed
+from floorjax.base.errors import FloorjaxError, error_context, listed
 from floorjax.base.hashing import hash_value
 from floorjax.base.reading import read_text
 from floorjax.base.settings import validated
@@ -33,7 +33,7 @@ def read_split(choice: str) -> dict[str, str]:
     if choice in _named_files() or not path.is_file():
         return named_split(choice)
     text = read_text(path, MAX_SPLIT_BYTES)
-    with blaming(path):
+    with error_context(path):
         return _assigned(_json_pairs(text) if text.lstrip().startswith(("{", "[")) else _line_pairs(text))
 
 
@@ -54,7 +54,7 @@ def _named_files() -> dict[str, Traversable]:
 
 
 def _json_pairs(text: str) -> Iterator[tuple[str, str]]:
-    with blaming("not valid JSON", ValueError, RecursionError):
+    with error_context("not valid JSON", ValueError, RecursionError):
         members = json.loads(text, object_pairs_hook=list)  # as pairs, so that a repeated key loses nothing
     for split, names in validated(list[tuple[str, list[str]]], members, 'expected {"train": [names], ...}'):
         yield from ((name, _spelled(split)) for name in names)
@@ -64,7 +64,7 @@ def _line_pairs(text: str) -> Iterator[tuple[str, str]]:
     """With a header, the recording is in the column "recording", or else in the first that is not "split"."""
     columns = 0, 1
     for number, line in enumerate(text.splitlines(), start=1):
-        with blaming(f"line {number} must hold a recording and its split", csv.Error):
+        with error_context(f"line {number} must hold a recording and its split", csv.Error):
             separator = max(",;\t|", key=line.count)
             cells = next(csv.reader([line], delimiter=separator)) if separator in line else line.rsplit(maxsplit=1)
             cells = [cell.strip().strip('"') for cell in cells]

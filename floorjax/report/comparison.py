@@ -8,8 +8,8 @@ import numpy as np
 
 from floorjax.base.tables import Cell, Number, Table
 from floorjax.base.writing import csv_text, write_text
+from floorjax.evaluation.caveats import Caveats
 from floorjax.evaluation.comparison import FALSE_ENTRIES, LATENCY, MEAN_MAP, RESPONSE_AP, Comparison
-from floorjax.evaluation.labels import Standing
 from floorjax.evaluation.operating import HEADLINE, RECALLS, THIRD_PARTY
 from floorjax.protocol.events import FAMILIES
 from floorjax.report import figures, scores
@@ -104,9 +104,9 @@ def model_summary(comparison: Comparison, name: str) -> dict[str, Any]:
     return {**headline, "oracle": name in comparison.oracles, **_mean(seeds)}
 
 
-def write_comparison_csv(path: Path, comparison: Comparison, names: Sequence[str], standing: Standing) -> None:
+def write_comparison_csv(path: Path, comparison: Comparison, names: Sequence[str], caveats: Caveats) -> None:
     """One row for each model and family, with every event metric's mean over seeds, as fractions."""
-    shared = {"protocol": standing.header()["protocol"]["id"], "status": status_of(standing.labels())}
+    shared = {"protocol": caveats.header()["protocol"]["id"], "status": status_of(caveats.sentences())}
     rows = [
         {"model": name, "family": family, **shared, **dict(leaves(jsonable(model_summary(comparison, name)[family])))}
         for name in names

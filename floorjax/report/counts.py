@@ -10,14 +10,14 @@ from floorjax.protocol.events import Event, find_events
 from floorjax.protocol.settings import Timing
 from floorjax.protocol.targets import CLASSES
 from floorjax.stats.ratios import ratio
-from floorjax.store.prepared import Prepared
+from floorjax.store.prepared import PreparedDataset
 from floorjax.timeline.clock import ROW_MS
 
 _HEADINGS = ("outcome", "excluded", "addressee", "speaker")
 
 
 def count_tables(
-    data: Prepared, groups: Mapping[str, Sequence[str]], timing: Timing, found: list[Event] | None = None
+    data: PreparedDataset, groups: Mapping[str, Sequence[str]], timing: Timing, found: list[Event] | None = None
 ) -> list[Table]:
     """One column for each named group of recordings, such as the splits. The events are appended to `found`."""
     sizes: list[list[Cell]] = []

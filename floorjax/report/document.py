@@ -39,30 +39,30 @@ class Figure:
 Part = Table | Figure | Finding
 
 
-def write_report(folder: Path, title: str, labels: Sequence[str], parts: Sequence[Part]) -> Path:
-    """Writes report.html, tables/*.csv, tables/*.tex and figures/*.pdf. `labels` qualify every number in them."""
-    status = status_of(labels)
+def write_report(folder: Path, title: str, caveats: Sequence[str], parts: Sequence[Part]) -> Path:
+    """Writes report.html, tables/*.csv, tables/*.tex and figures/*.pdf. `caveats` qualify every number in them."""
+    status = status_of(caveats)
     for part in parts:
         if isinstance(part, Finding):
             continue
         stem = re.sub(r"[^\w-]", "_", part.name)
         if isinstance(part, Table):
             write_text(folder / "tables" / f"{stem}.csv", table_csv(part, status))
-            write_text(folder / "tables" / f"{stem}.tex", table_latex(part, labels))
+            write_text(folder / "tables" / f"{stem}.tex", table_latex(part, caveats))
         else:
             if status:
                 part.drawing.suptitle(status, x=0.995, ha="right", fontsize=7, color="grey")
             with atomic_file(folder / "figures" / f"{stem}.pdf") as scratch:
                 part.drawing.savefig(scratch, format="pdf", metadata={"CreationDate": None})
     kinds = [(type(part).__name__, part) for part in parts]
-    page = _TEMPLATES.get_template("report.html").render(title=title, labels=labels, parts=kinds)
+    page = _TEMPLATES.get_template("report.html").render(title=title, caveats=caveats, parts=kinds)
     write_text(folder / "report.html", page)
     return folder / "report.html"
 
 
-def status_of(labels: Sequence[str]) -> str:
+def status_of(caveats: Sequence[str]) -> str:
     """The few words that must stay with a table or figure when it leaves its report."""
-    return ", ".join(word.lower() for word in _STATUS_WORDS if any(label.startswith(word) for label in labels))
+    return ", ".join(word.lower() for word in _STATUS_WORDS if any(caveat.startswith(word) for caveat in caveats))
 
 
 def as_text(parts: Sequence[Part]) -> str:

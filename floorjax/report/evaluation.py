@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from floorjax.base.tables import Table
+from floorjax.evaluation.caveats import Caveats
 from floorjax.evaluation.comparison import shown_name
 from floorjax.evaluation.event_scores import event_scores
-from floorjax.evaluation.labels import Standing
 from floorjax.evaluation.metrics import all_metrics
 from floorjax.evaluation.operating import HEADLINE, Thresholds
 from floorjax.evaluation.references import reference_forecasts
@@ -21,17 +21,17 @@ from floorjax.store.predictions import Forecast
 def write_evaluation(
     out: Path,
     name: str,
-    standing: Standing,
+    caveats: Caveats,
     forecasts: Mapping[str, Forecast],
     frozen: Thresholds | None,
     more_summary: Mapping[str, Any] | None = None,
     more_parts: Sequence[Part] = (),
 ) -> Table:
     """Writes summary.json, metrics.csv and report.html, and returns the headline table."""
-    truth, name = standing.truth, shown_name(name, bool(standing.origin.privileged))
+    truth, name = caveats.truth, shown_name(name, bool(caveats.origin.privileged))
     metrics = all_metrics(truth, forecasts, frozen, by_recording=True)
     references = {rule: all_metrics(truth, own) for rule, own in reference_forecasts(truth, forecasts).items()}
-    write_summary(out, {**standing.header(), "name": name, **metrics, "references": references, **(more_summary or {})})
+    write_summary(out, {**caveats.header(), "name": name, **metrics, "references": references, **(more_summary or {})})
 
     models = {name: [metrics], **{rule: [own] for rule, own in references.items()}}
     curves = {f"{label} AP": f"dense.ap_by_horizon.{label}" for label in metrics["dense"]["ap_by_horizon"]}
@@ -49,5 +49,5 @@ def write_evaluation(
         *more_parts,
         scores.recordings_table(metrics),
     ]
-    write_report(out, f"{name} on {standing.scope}", standing.labels(), parts)
+    write_report(out, f"{name} on {caveats.scope}", caveats.sentences(), parts)
     return headline

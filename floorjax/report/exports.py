@@ -36,11 +36,11 @@ def table_csv(table: Table, status: str = "") -> str:
     return csv_text([*header, "status"], ([*row, status] for row in rows)) if status else csv_text(header, rows)
 
 
-def table_latex(table: Table, labels: Sequence[str] = ()) -> str:
+def table_latex(table: Table, caveats: Sequence[str] = ()) -> str:
     def line(cells: Sequence[str]) -> str:
         return " & ".join(cell.translate(_LATEX_ESCAPES) for cell in cells) + r" \\"
 
-    caption = " ".join([f"{table.title}.", table.caption, *labels]).translate(_LATEX_ESCAPES)
+    caption = " ".join([f"{table.title}.", table.caption, *caveats]).translate(_LATEX_ESCAPES)
     alignment = "".join("r" if numeric else "l" for numeric in table.numeric)
     head = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}", rf"\begin{{tabular}}{{{alignment}}}"]
     body = [r"\toprule", line(table.columns), r"\midrule", *map(line, table.shown), r"\bottomrule"]

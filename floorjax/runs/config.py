@@ -5,9 +5,9 @@ from typing import Literal
 from pydantic import Field, model_validator
 
 from floorjax.base.settings import Settings
-from floorjax.dataset.windows import Batching
 from floorjax.features.cues import ANNOTATED
 from floorjax.features.sensor_noise import SensorNoise
+from floorjax.input_pipeline.windows import Batching
 from floorjax.models.config import ModelConfig
 from floorjax.training.optimiser import Optimiser
 from floorjax.transforms.missing import Masking

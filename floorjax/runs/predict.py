@@ -9,16 +9,16 @@ import numpy as np
 
 from floorjax.base.errors import FloorjaxError
 from floorjax.base.progress import progress
-from floorjax.dataset.columns import view_names
-from floorjax.dataset.windows import lane_windows, span_windows
+from floorjax.input_pipeline.columns import view_names
+from floorjax.input_pipeline.pipeline import InputPipeline
+from floorjax.input_pipeline.windows import sequential_windows, span_windows
 from floorjax.models.config import ModelConfig
 from floorjax.models.objective import Batch, Params, predict, state_for
 from floorjax.protocol.events import FAMILIES
 from floorjax.protocol.targets import CLASSES
-from floorjax.runs.feed import Feed
 from floorjax.store.predictions import Forecast
 from floorjax.timeline.clock import HORIZONS
-from floorjax.transforms.masked import Masked, Scaling
+from floorjax.transforms.masked import Masked, NormStats
 
 _BATCH_BYTES = 32 << 20
 _BATCH_ROWS = 4096
@@ -29,42 +29,48 @@ Edit = Callable[[Batch, np.ndarray, np.ndarray], Mapping[str, Masked]]
 
 
 @dataclasses.dataclass(frozen=True)
-class Trained:
+class TrainedModel:
     config: ModelConfig
     params: Params
-    scalings: Mapping[str, Scaling]
+    norm_stats: Mapping[str, NormStats]
 
 
 def forecast(
-    model: Trained, feed: Feed, names: Sequence[str], edit: Edit | None = None, shape: tuple[int, int] | None = None
+    model: TrainedModel,
+    pipeline: InputPipeline,
+    names: Sequence[str],
+    edit: Edit | None = None,
+    shape: tuple[int, int] | None = None,
 ) -> Iterator[tuple[str, Forecast]]:
     """Each view as soon as it is complete. The (lanes, chunk rows) `shape` of a batch does not change the result."""
-    data, views, spans = feed.data, view_names(feed.data), span_windows(feed.data, names)
+    data, views, spans = pipeline.data, view_names(pipeline.data), span_windows(pipeline.data, names)
     rows_of = {view: data.entries[name].rows for name in names for view in data.entries[name].views}
-    lanes, chunk_rows = shape or _batch_shape(spans, sum(column.row_bytes for column in jax.tree.leaves(feed.columns)))
-    windows, fresh = lane_windows(spans, lanes, chunk_rows)
+    batch_size, chunk_rows = shape or _batch_shape(
+        spans, sum(column.row_bytes for column in jax.tree.leaves(pipeline.columns))
+    )
+    windows, reset_mask = sequential_windows(spans, batch_size, chunk_rows)
     waiting = collections.Counter(views[view] for view in windows["view"][windows["length"] > 0])
     yield from ((view, _empty(model.config, rows)) for view, rows in rows_of.items() if view not in waiting)
 
-    weights, state, open_views = jax.device_put((model.params, model.scalings)), None, {}
-    batches = feed.batches(windows, chunk_rows, people=bool(edit))
-    for step, starts, batch in zip(windows, fresh, progress(batches, "predicting", len(windows)), strict=True):
+    weights, state, open_views = jax.device_put((model.params, model.norm_stats)), None, {}
+    batches = pipeline.batches(windows, chunk_rows, people=bool(edit))
+    for step, starts, batch in zip(windows, reset_mask, progress(batches, "predicting", len(windows)), strict=True):
         inputs = edit(batch, step, starts) if edit else batch.inputs
         state = state_for(model.config, inputs) if state is None else state
         prediction, state = predict(model.config, *weights, inputs, state, starts)
         exists, dense, incidence = jax.device_get(prediction)
-        for lane, (index, start, length, _) in enumerate(step.tolist()):
+        for slot, (index, start, length, _) in enumerate(step.tolist()):
             if not length:
                 continue
             view, rows = views[index], slice(start, start + length)
             if view not in open_views:
                 open_views[view] = _empty(model.config, rows_of[view])
             result = open_views[view]
-            result.valid[rows] = exists[lane, :length, None]
+            result.valid[rows] = exists[slot, :length, None]
             if result.dense is not None:
-                result.dense[rows] = dense[lane, :length]
+                result.dense[rows] = dense[slot, :length]
             for position, scores in enumerate(result.incidence.values()):
-                scores[rows] = incidence[lane, :length, position]
+                scores[rows] = incidence[slot, :length, position]
             waiting[view] -= 1
             if not waiting[view]:
                 yield view, _finished(view, open_views.pop(view), spans[spans["view"] == index])
@@ -73,8 +79,8 @@ def forecast(
 def _batch_shape(spans: np.ndarray, row_bytes: int) -> tuple[int, int]:
     """Lanes come in powers of four, so that few shapes are ever compiled, and are not more than the spans can fill."""
     fillable = spans["length"].sum() / spans["length"].max() if len(spans) else 1
-    lanes = max(count for count in (1, 4, 16, 64) if count <= 2 * fillable)
-    return lanes, int(np.clip(min(_BATCH_ROWS, _BATCH_BYTES // row_bytes) // lanes, 1, _CHUNK_ROWS))
+    batch_size = max(count for count in (1, 4, 16, 64) if count <= 2 * fillable)
+    return batch_size, int(np.clip(min(_BATCH_ROWS, _BATCH_BYTES // row_bytes) // batch_size, 1, _CHUNK_ROWS))
 
 
 def _empty(config: ModelConfig, rows: int) -> Forecast:

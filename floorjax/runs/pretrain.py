@@ -14,9 +14,9 @@ from floorjax.corpora.ami import read_ami
 from floorjax.corpora.corpus import Corpus
 from floorjax.corpora.primock import read_primock
 from floorjax.corpora.rttm import read_rttm
+from floorjax.ingest.prepare import prepare
 from floorjax.protocol.splits import default_split, named_split
 from floorjax.runs.config import RunConfig
-from floorjax.runs.prepare import prepare
 from floorjax.runs.run import PRETRAINED, Run
 from floorjax.runs.train import Fold, train_run
 from floorjax.store.lock import write_lock

@@ -20,22 +20,22 @@ from floorjax.base.locks import JOB_FILE, read_job
 from floorjax.base.progress import note
 from floorjax.base.reading import read_stored
 from floorjax.base.settings import Settings, differences, validated
-from floorjax.dataset.streams import open_stream, stream_names
 from floorjax.evaluation.metrics import load_forecasts
 from floorjax.evaluation.operating import Thresholds
 from floorjax.features import cues
 from floorjax.features.sensor_noise import SensorNoise
 from floorjax.features.stream import StreamSpec
+from floorjax.input_pipeline.pipeline import InputPipeline
 from floorjax.models.config import ModelConfig
 from floorjax.models.objective import param_shapes
 from floorjax.protocol.settings import Protocol, Timing
 from floorjax.runs.config import RunConfig
-from floorjax.runs.feed import Feed
-from floorjax.runs.predict import Edit, Trained, forecast
+from floorjax.runs.predict import Edit, TrainedModel, forecast
 from floorjax.store.predictions import Forecast, read_forecast
-from floorjax.store.prepared import Prepared
+from floorjax.store.prepared import PreparedDataset
+from floorjax.store.streams import open_stream, stream_names
 from floorjax.training.checkpoints import restore_tree
-from floorjax.transforms.masked import Scaling
+from floorjax.transforms.masked import NormStats
 
 FORMAT = 1
 RESULT = "result.json"
@@ -106,24 +106,22 @@ class Run:
         return [*self.job.train, *self.job.inherited]
 
     @functools.cached_property
-    def model(self) -> Trained:
+    def model(self) -> TrainedModel:
         """Restored from the checkpoint."""
         specs = self.job.streams
         shapes = param_shapes(self.config.model, {role: spec.shape for role, spec in specs.items()})
         like = {
             "params": jax.tree.map(lambda leaf: np.empty(leaf.shape, leaf.dtype), shapes),
             "scalings": {
-                role: Scaling(*np.empty((2, *spec.feature_shape), np.float32)) for role, spec in specs.items()
+                role: NormStats(*np.empty((2, *spec.feature_shape), np.float32)) for role, spec in specs.items()
             },
         }
-        return Trained(self.config.model, **restore_tree(self.folder / MODEL, like))
+        return TrainedModel(self.config.model, **restore_tree(self.folder / MODEL, like))
 
-    def check_stream(self, role: str, spec: StreamSpec, subject: object) -> None:
+    def check_stream(self, role: str, spec: StreamSpec, source: object) -> None:
         """Refuses features of another origin or shape. Any number of track slots will do."""
         if changes := self._stream_changes(role, spec):
-            raise FloorjaxError(
-                f"{subject}: stream {spec.name} is not what {self.folder} learnt ({listed(changes, 3)})"
-            )
+            raise FloorjaxError(f"{source}: stream {spec.name} is not what {self.folder} learnt ({listed(changes, 3)})")
 
     def reads_alike(self, role: str, spec: StreamSpec, config: ModelConfig) -> bool:
         """Whether a model of `config` would get the same kind of features from `spec` as this run did in that role."""
@@ -149,7 +147,7 @@ class Run:
         if leaked := sorted(set(test_names) & {*self.trained_on, *self.job.dev}):
             raise FloorjaxError(f"{self.folder}: learnt from {listed(leaked)}, which are test recordings here")
 
-    def feed(self, data: Prepared) -> Feed:
+    def pipeline(self, data: PreparedDataset) -> InputPipeline:
         """On other data than its own, a run of `cue_roles` reads extracted cues, or else the exact annotations."""
         if changes := differences(self.job.protocol.plain(), data.protocol.plain()):
             raise FloorjaxError(f"{data.folder}: has other protocol settings than {self.folder} ({listed(changes)})")
@@ -158,25 +156,25 @@ class Run:
             real = {role: name for role, content in self.cue_roles.items() if (name := _extracted(data, content))}
             # Beside real speech, faces are real too or out of view.
             inputs, sensors = inputs.model_copy(update=real), SensorNoise(field_of_view=0 if real else 360)
-        feed = Feed(data, inputs, sensors, self.config.seed)
-        for role, stream in feed.streams.items():
+        pipeline = InputPipeline(data, inputs, sensors, self.config.seed)
+        for role, stream in pipeline.streams.items():
             self.check_stream(role, stream.spec, data.folder)
-        return feed
+        return pipeline
 
-    def knows(self, data: Prepared) -> bool:
+    def knows(self, data: PreparedDataset) -> bool:
         """Whether this is the very data that the run was trained with."""
-        digests = {role: stream.digest for role, stream in self.feed(data).streams.items()}
+        digests = {role: stream.digest for role, stream in self.pipeline(data).streams.items()}
         return (data.fingerprint, digests) == (self.job.data_fingerprint, self.job.stream_digests)
 
-    def forecasts(self, data: Prepared, names: Sequence[str], edit: Edit | None = None) -> dict[str, Forecast]:
+    def forecasts(self, data: PreparedDataset, names: Sequence[str], edit: Edit | None = None) -> dict[str, Forecast]:
         """By view: those saved at the end of training if they will do, or else from the restored checkpoint."""
         saved = self.predictions.is_dir() and set(names) <= {*self.job.dev, *self.job.scored}
         if saved and not edit and self.knows(data):
             return load_forecasts(data, names, functools.partial(read_forecast, self.predictions))
-        return dict(forecast(self.model, self.feed(data), names, edit))
+        return dict(forecast(self.model, self.pipeline(data), names, edit))
 
 
-def _extracted(data: Prepared, content: str) -> str | None:
+def _extracted(data: PreparedDataset, content: str) -> str | None:
     """The stream of these cues from `floorjax extract`. Of several, it is the one with no prefix."""
     specs = (open_stream(data, name).spec for name in stream_names(data))
     names = [spec.name for spec in specs if "backbone" in spec.origin and cues.content_of(spec) == content]

@@ -9,12 +9,12 @@ import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from floorjax.base.errors import FloorjaxError, listed
+from floorjax.input_pipeline.pipeline import InputPipeline
 from floorjax.models.config import ModelConfig
 from floorjax.models.floor import embedded_widths
 from floorjax.models.objective import Params
-from floorjax.runs.feed import Feed
 from floorjax.runs.run import Run
-from floorjax.transforms.masked import Scaling
+from floorjax.transforms.masked import NormStats
 
 KEPT, EXTENDED, NEW, DROPPED = "kept", "extended", "new", "dropped"
 _EMBED = "embed"
@@ -30,7 +30,7 @@ class Start(NamedTuple):
     """Where training begins."""
 
     params: Params
-    scalings: Mapping[str, Scaling]
+    norm_stats: Mapping[str, NormStats]
     layers: dict[str, str]  # what became of each layer: KEPT, EXTENDED with new inputs, NEW or DROPPED
 
     def describe(self) -> str:
@@ -50,9 +50,11 @@ class Start(NamedTuple):
         }
 
 
-def started_from(run: Run, config: ModelConfig, feed: Feed, params: Params, scalings: Mapping[str, Scaling]) -> Start:
+def started_from(
+    run: Run, config: ModelConfig, pipeline: InputPipeline, params: Params, norm_stats: Mapping[str, NormStats]
+) -> Start:
     """Keeps each of the run's layers that has the shape of the one in `params`, and reads the same features."""
-    same = {role for role, stream in feed.streams.items() if run.reads_alike(role, stream.spec, config)}
+    same = {role for role, stream in pipeline.streams.items() if run.reads_alike(role, stream.spec, config)}
     unlike = {layer for role, layers in _READERS.items() if role not in same for layer in layers}
     if "pooled" in (config.branch, run.config.model.branch) and "vision" not in same:
         unlike.add("branch/frame")
@@ -62,7 +64,7 @@ def started_from(run: Run, config: ModelConfig, feed: Feed, params: Params, scal
         fits = name not in unlike and jax.tree.map(np.shape, given.get(name)) == jax.tree.map(np.shape, fresh)
         layers[name], fates[name] = (given[name], KEPT) if fits else (fresh, NEW)
     old_rows = _rows(embedded_widths(run.config.model, {role: spec.shape for role, spec in run.job.streams.items()}))
-    new_rows = _rows(embedded_widths(config, feed.shapes))
+    new_rows = _rows(embedded_widths(config, pipeline.shapes))
     shared = [role for role in same & old_rows.keys() & new_rows.keys() if len(old_rows[role]) == len(new_rows[role])]
     if fates.get("token", KEPT) != KEPT and "audio" in shared:
         shared.remove("audio")
@@ -77,8 +79,8 @@ def started_from(run: Run, config: ModelConfig, feed: Feed, params: Params, scal
         sizes = run.config.model.model_dump(include={"trunk", "embed_width", "width", "readout_width"})
         flags = listed(f"--model.{name}={value}" for name, value in sizes.items())
         raise FloorjaxError(f"{run.folder}: none of its layers fits this model; use its sizes ({flags})")
-    scalings = {role: _kept_scaling(run, role, own) if role in same else own for role, own in scalings.items()}
-    return Start(unflatten_dict(layers, sep="/"), scalings, dict(sorted(fates.items())))
+    norm_stats = {role: _kept_stats(run, role, own) if role in same else own for role, own in norm_stats.items()}
+    return Start(unflatten_dict(layers, sep="/"), norm_stats, dict(sorted(fates.items())))
 
 
 def _by_layer(params: Params) -> dict[str, Params]:
@@ -95,8 +97,8 @@ def _rows(widths: Mapping[str, int]) -> dict[str, range]:
     return {role: range(*pair) for role, pair in zip(widths, edges, strict=True)}
 
 
-def _kept_scaling(run: Run, role: str, own: Scaling) -> Scaling:
+def _kept_stats(run: Run, role: str, own: NormStats) -> NormStats:
     """The run's. Tracks may have more features than it knew, and those keep their own."""
-    width = own.centre.shape[-1]
-    pairs = zip(run.model.scalings[role], own, strict=True)
-    return Scaling(*(np.concatenate([old[..., :width], new[..., old.shape[-1] :]], axis=-1) for old, new in pairs))
+    width = own.loc.shape[-1]
+    pairs = zip(run.model.norm_stats[role], own, strict=True)
+    return NormStats(*(np.concatenate([old[..., :width], new[..., old.shape[-1] :]], axis=-1) for old, new in pairs))

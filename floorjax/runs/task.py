@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 import jax
 import numpy as np
 
-from floorjax.dataset.columns import Column
-from floorjax.dataset.windows import epoch_windows, steps_per_epoch
+from floorjax.input_pipeline.batches import window_batches
+from floorjax.input_pipeline.columns import Column
+from floorjax.input_pipeline.windows import epoch_windows, steps_per_epoch
 from floorjax.models.objective import Batch, Constants, FloorLoss, Params
-from floorjax.runs.batches import window_batches
 from floorjax.runs.config import RunConfig
 from floorjax.training import resident
 from floorjax.training.hosts import own_share
@@ -36,7 +36,7 @@ def floor_task(
         for step, batch in enumerate(read, first_step):
             if edited:
                 rng = np.random.default_rng([config.seed, epoch, step, jax.process_index()])
-                batch = batch._replace(inputs=with_random_blocks(batch.inputs, constants.scalings, masking, rng))
+                batch = batch._replace(inputs=with_random_blocks(batch.inputs, constants.norm_stats, masking, rng))
             yield batch
 
     weights = config.loss.model_dump(include=loss.terms)

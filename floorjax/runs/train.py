@@ -13,29 +13,29 @@ import numpy as np
 
 from floorjax.base.errors import FloorjaxError, listed
 from floorjax.base.hashing import hash_folder
-from floorjax.base.locks import JOB_FILE, claimed
+from floorjax.base.locks import JOB_FILE, lock_output_dir
 from floorjax.base.progress import note
 from floorjax.base.writing import write_stored
-from floorjax.dataset.columns import label_column
-from floorjax.dataset.windows import span_windows
 from floorjax.evaluation.dense import dense_metrics
 from floorjax.evaluation.event_scores import event_scores, ranking_metrics
 from floorjax.evaluation.metrics import calibrate
 from floorjax.evaluation.operating import Thresholds
 from floorjax.evaluation.truth import Truth
+from floorjax.input_pipeline.columns import label_column
+from floorjax.input_pipeline.pipeline import InputPipeline
+from floorjax.input_pipeline.windows import span_windows
 from floorjax.models.objective import Constants, Params, count_params, initial_params
 from floorjax.protocol.events import FAMILIES
 from floorjax.protocol.settings import PROTOCOL_IDS, Timing
 from floorjax.runs import run as files
 from floorjax.runs.config import RunConfig
-from floorjax.runs.feed import Feed
-from floorjax.runs.predict import Trained, forecast
+from floorjax.runs.predict import TrainedModel, forecast
 from floorjax.runs.run import Job, Result, Run
 from floorjax.runs.start import Start, started_from
 from floorjax.runs.task import floor_task
 from floorjax.store.ledger import held_out
 from floorjax.store.predictions import Forecast, write_forecasts
-from floorjax.store.prepared import Prepared
+from floorjax.store.prepared import PreparedDataset
 from floorjax.training.checkpoints import save_tree
 from floorjax.training.devices import announce_devices, versions
 from floorjax.training.hosts import from_leader, is_leader
@@ -49,7 +49,7 @@ class Fold(NamedTuple):
     thresholds: Mapping[Timing, Thresholds] | None = None  # for a refit with no dev: from out-of-fold scores
 
 
-def default_fold(config: RunConfig, data: Prepared) -> Fold:
+def default_fold(config: RunConfig, data: PreparedDataset) -> Fold:
     if config.selection == "fixed-budget":
         return Fold(data.select(["train", "dev"]))
     if not data.names("dev"):
@@ -57,12 +57,14 @@ def default_fold(config: RunConfig, data: Prepared) -> Fold:
     return Fold(data.select(["train"]), data.names("dev"))
 
 
-def train_run(config: RunConfig, data: Prepared, out: Path, fold: Fold | None = None, verbose: bool = True) -> Run:
+def train_run(
+    config: RunConfig, data: PreparedDataset, out: Path, fold: Fold | None = None, verbose: bool = True
+) -> Run:
     """Run again, it resumes; a finished run is left as it is."""
     fold = fold or default_fold(config, data)
-    feed = Feed(data, config.model.inputs, config.sensors, config.seed)
+    pipeline = InputPipeline(data, config.model.inputs, config.sensors, config.seed)
     start = Run(Path(config.start_from)) if config.start_from else None
-    _check_tracks(config, feed)
+    _check_tracks(config, pipeline)
     inherited = (*start.trained_on, *start.job.dev) if start else ()
     if leaked := held_out(
         data, [name for name in (*fold.train, *fold.dev, *fold.scored, *inherited) if name in data.entries]
@@ -76,8 +78,8 @@ def train_run(config: RunConfig, data: Prepared, out: Path, fold: Fold | None = 
         corpus=data.manifest.corpus,
         data_fingerprint=data.fingerprint,
         protocol=data.protocol,
-        streams={role: stream.spec for role, stream in feed.streams.items()},
-        stream_digests={role: stream.digest for role, stream in feed.streams.items()},
+        streams={role: stream.spec for role, stream in pipeline.streams.items()},
+        stream_digests={role: stream.digest for role, stream in pipeline.streams.items()},
         train=tuple(fold.train),
         dev=tuple(fold.dev),
         scored=tuple(fold.scored),
@@ -86,33 +88,33 @@ def train_run(config: RunConfig, data: Prepared, out: Path, fold: Fold | None = 
     )
     announce_devices()
     if start and not (out / JOB_FILE).exists():
-        _starting_point(config, feed, fold, start)  # a start that does not fit must leave the folder free
-    with claimed(out, job.plain(), schema=Job) if is_leader() else contextlib.nullcontext():
+        _starting_point(config, pipeline, fold, start)  # a start that does not fit must leave the folder free
+    with lock_output_dir(out, job.plain(), schema=Job) if is_leader() else contextlib.nullcontext():
         if not from_leader((out / files.RESULT).exists()):
-            _train(config, feed, fold, start, out, verbose)
+            _train(config, pipeline, fold, start, out, verbose)
     from_leader(True)  # the others wait for the result
     return Run(out)
 
 
-def _train(config: RunConfig, feed: Feed, fold: Fold, start: Run | None, out: Path, verbose: bool) -> None:
-    data, spans = feed.data, span_windows(feed.data, fold.train)
+def _train(config: RunConfig, pipeline: InputPipeline, fold: Fold, start: Run | None, out: Path, verbose: bool) -> None:
+    data, spans = pipeline.data, span_windows(pipeline.data, fold.train)
     if not len(spans):
         raise FloorjaxError(f"{data.folder}: the training recordings have no valid row")
-    begun = _starting_point(config, feed, fold, start)
+    begun = _starting_point(config, pipeline, fold, start)
     if start and verbose:
         note(f"starting from {config.start_from}, with these layers {begun.describe()}")
     frozen = {name: begun.params[name] for name in begun.unchanged} if config.freeze_start else {}
     params = {name: module for name, module in begun.params.items() if name not in frozen}
-    constants = Constants(begun.scalings, frozen)
+    constants = Constants(begun.norm_stats, frozen)
 
-    def trained(learnt: Params) -> Trained:
-        return Trained(config.model, constants.frozen | learnt, constants.scalings)
+    def trained(learnt: Params) -> TrainedModel:
+        return TrainedModel(config.model, constants.frozen | learnt, constants.norm_stats)
 
     def validate(learnt: Params) -> dict[str, float]:
-        forecasts = dict(forecast(trained(learnt), feed, fold.dev))
+        forecasts = dict(forecast(trained(learnt), pipeline, fold.dev))
         return _dev_metrics(config, _truth(data, tuple(fold.dev), "pre"), forecasts)
 
-    task = floor_task(config, params, constants, feed.columns, [label_column(data), *feed.person_labels], spans)
+    task = floor_task(config, params, constants, pipeline.columns, [label_column(data), *pipeline.person_labels], spans)
     if config.selection == "dev" and fold.dev:
         task = dataclasses.replace(task, validate=validate)
     fitted = fit(task, config.optimiser, config.seed, out, config.checkpoint_seconds, verbose)
@@ -120,11 +122,11 @@ def _train(config: RunConfig, feed: Feed, fold: Fold, start: Run | None, out: Pa
         return
     model, thresholds = trained(fitted.params), fold.thresholds or {}
     shutil.rmtree(out / files.MODEL, ignore_errors=True)  # left by a run that was killed just after saving it
-    save_tree(out / files.MODEL, {"params": model.params, "scalings": model.scalings})
+    save_tree(out / files.MODEL, {"params": model.params, "scalings": model.norm_stats})
     if fold.scored:
-        write_forecasts(out / files.PREDICTIONS, forecast(model, feed, fold.scored))
+        write_forecasts(out / files.PREDICTIONS, forecast(model, pipeline, fold.scored))
     if fold.dev:
-        forecasts = dict(forecast(model, feed, fold.dev))
+        forecasts = dict(forecast(model, pipeline, fold.dev))
         write_forecasts(out / files.PREDICTIONS, forecasts.items())
         thresholds = {timing: calibrate(_truth(data, tuple(fold.dev), timing), forecasts) for timing in PROTOCOL_IDS}
     people = (person for name in fold.train for person in data.entries[name].identities)
@@ -141,22 +143,22 @@ def _train(config: RunConfig, feed: Feed, fold: Fold, start: Run | None, out: Pa
     write_stored(out / files.RESULT, files.FORMAT, result.plain())
 
 
-def _check_tracks(config: RunConfig, feed: Feed) -> None:
-    if not (tracks := feed.streams.get("tracks")):
+def _check_tracks(config: RunConfig, pipeline: InputPipeline) -> None:
+    if not (tracks := pipeline.streams.get("tracks")):
         return
     if config.model.track_features > tracks.spec.shape[1]:
-        raise FloorjaxError(f"{feed.data.folder}: {tracks.spec.name} has fewer features than model.track_features")
+        raise FloorjaxError(f"{pipeline.data.folder}: {tracks.spec.name} has fewer features than model.track_features")
     if config.loss.speaker or config.loss.addressee:
-        feed.require_known_people("loss.speaker and loss.addressee")
+        pipeline.require_known_people("loss.speaker and loss.addressee")
 
 
-def _starting_point(config: RunConfig, feed: Feed, fold: Fold, start: Run | None) -> Start:
-    params, scalings = initial_params(config.model, feed.shapes, config.seed), feed.scalings(fold.train)
+def _starting_point(config: RunConfig, pipeline: InputPipeline, fold: Fold, start: Run | None) -> Start:
+    params, norm_stats = initial_params(config.model, pipeline.shapes, config.seed), pipeline.norm_stats(fold.train)
     if start is None:
         if config.freeze_start:
             raise FloorjaxError("config: freeze_start needs a run to start from (start_from)")
-        return Start(params, scalings, {})
-    begun = started_from(start, config.model, feed, params, scalings)
+        return Start(params, norm_stats, {})
+    begun = started_from(start, config.model, pipeline, params, norm_stats)
     if config.freeze_start and begun.unchanged == set(params):
         raise FloorjaxError(f"{start.folder}: has every layer of this model, so freeze_start leaves nothing to train")
     return begun
@@ -173,6 +175,6 @@ def _dev_metrics(config: RunConfig, truth: Truth, forecasts: Mapping[str, Foreca
 
 
 @functools.lru_cache(maxsize=4)
-def _truth(data: Prepared, names: tuple[str, ...], timing: Timing) -> Truth:
+def _truth(data: PreparedDataset, names: tuple[str, ...], timing: Timing) -> Truth:
     """Every epoch, and every run of a study, is validated against the same events."""
     return Truth(data, names, timing)

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from floorjax.transforms.masked import Masked, Scaling, normalise, robust_scaling
+from floorjax.transforms.masked import Masked, NormStats, normalise, robust_norm_stats
 
 MODALITIES = ("text", "audio", "vision")
 POLARITIES = ("negative", "neutral", "positive")
@@ -84,24 +84,24 @@ def polarity(intensity: np.ndarray) -> np.ndarray:
     return np.sign(intensity).astype(np.int32) + 1
 
 
-def fit_scalings(clips: Clips) -> dict[str, Scaling]:
-    return {name: robust_scaling(values[mask]) for name, (values, mask) in clips.streams.items()}
+def fit_norm_stats(clips: Clips) -> dict[str, NormStats]:
+    return {name: robust_norm_stats(values[mask]) for name, (values, mask) in clips.streams.items()}
 
 
-def standardised(clips: Clips, scalings: Mapping[str, Scaling], bfloat16: bool = True) -> Clips:
+def standardised(clips: Clips, norm_stats: Mapping[str, NormStats], bfloat16: bool = True) -> Clips:
     """What the models read. It is computed once for all epochs, and bfloat16 halves what each step must move."""
     streams = {}
     for name, (values, mask) in clips.streams.items():
         scaled = np.empty(values.shape, jnp.bfloat16 if bfloat16 else np.float32)
         for first in range(0, len(clips), _CLIPS_AT_ONCE):
             chunk = slice(first, first + _CLIPS_AT_ONCE)
-            scaled[chunk] = _standardise(values[chunk], mask[chunk], scalings[name], scaled.dtype)
+            scaled[chunk] = _standardise(values[chunk], mask[chunk], norm_stats[name], scaled.dtype)
         streams[name] = Masked(scaled, mask)
     return clips.with_streams(streams)
 
 
 @functools.partial(jax.jit, static_argnums=3)
-def _standardise(values: jax.Array, mask: jax.Array, scaling: Scaling, dtype: np.dtype) -> jax.Array:
+def _standardise(values: jax.Array, mask: jax.Array, stats: NormStats, dtype: np.dtype) -> jax.Array:
     """Acoustic features have outliers thousands of spreads out, so the tails are made logarithmic."""
-    scaled = normalise(Masked(values, mask[..., None] & jnp.isfinite(values)), scaling).values
+    scaled = normalise(Masked(values, mask[..., None] & jnp.isfinite(values)), stats).values
     return (_LINEAR_WITHIN * jnp.arcsinh(scaled.clip(-1e6, 1e6) / _LINEAR_WITHIN)).astype(dtype)

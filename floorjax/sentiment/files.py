@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from floorjax.base.errors import FloorjaxError, blaming, listed
+from floorjax.base.errors import FloorjaxError, error_context, listed
 from floorjax.base.hashing import hash_file
 from floorjax.sentiment.clips import MAX_INTENSITY, MODALITIES, Clips, extent
 from floorjax.sentiment.pickles import load_pickle
@@ -123,14 +123,14 @@ class FeatureFile:
     def _field(self, split: str, key: str, dtype: Any) -> np.ndarray:
         if key not in self.splits[split]:
             raise FloorjaxError(f"has no {key} (it has {listed(self.splits[split], 12)})")
-        with blaming(f"{key} is not a whole, rectangular array", *_DECODING_ERRORS):
+        with error_context(f"{key} is not a whole, rectangular array", *_DECODING_ERRORS):
             return np.asarray(self.splits[split][key], dtype)
 
     @contextlib.contextmanager
     def _reading(self, split: str) -> Iterator[None]:
         if split not in self.splits:
             raise FloorjaxError(f"{self.path}: has no {split} split (it has {listed(self.splits)})")
-        with blaming(f"{self.path}, {split} split", UnicodeError):
+        with error_context(f"{self.path}, {split} split", UnicodeError):
             yield
 
 
@@ -154,7 +154,7 @@ class _ArchivedArray:
 
 
 def _npz_splits(path: Path) -> dict[str, Mapping[str, Any]]:
-    with blaming(f"{path}: not a whole .npz archive", *_DECODING_ERRORS), zipfile.ZipFile(path) as archive:
+    with error_context(f"{path}: not a whole .npz archive", *_DECODING_ERRORS), zipfile.ZipFile(path) as archive:
         members = archive.infolist()
     if sum(member.file_size for member in members) > MAX_FILE_GIB << 30:
         raise FloorjaxError(f"{path}: unpacks to more than the limit of {MAX_FILE_GIB} GiB")

@@ -7,43 +7,43 @@ import jax
 import numpy as np
 
 from floorjax.base.errors import FloorjaxError, listed
-from floorjax.base.locks import claimed
+from floorjax.base.locks import lock_output_dir
 from floorjax.base.writing import csv_text
 from floorjax.report.document import Part, write_report
 from floorjax.report.summary import write_summary
 from floorjax.sentiment import report
 from floorjax.sentiment.audit import DEVELOPMENT, audit, read_splits
-from floorjax.sentiment.chosen import MANIFEST, Chosen, save_model, write_manifest
-from floorjax.sentiment.clips import POLARITIES, fit_scalings, joined, standardised
+from floorjax.sentiment.clips import POLARITIES, fit_norm_stats, joined, standardised
 from floorjax.sentiment.conditions import all_conditions, shifted
 from floorjax.sentiment.files import FeatureFile
 from floorjax.sentiment.model import train
 from floorjax.sentiment.scores import Scores
-from floorjax.store.ledger import append_look
+from floorjax.sentiment.selected import MANIFEST, SelectedModel, save_model, write_manifest
+from floorjax.store.ledger import append_to_ledger
 from floorjax.store.lock import write_lock
 
 
-def refit(study: Chosen, aligned: Path, out: Path) -> Chosen:
+def refit(study: SelectedModel, aligned: Path, out: Path) -> SelectedModel:
     """The selected model and seed, trained anew up to the selected epoch. It involves no choice, so it is locked."""
     lock, picked = study.lock(), study.manifest
     if study.job.study_lock:
         raise FloorjaxError(f"{study.folder}: is a refit already; name the study")
     file = _own_file(study, aligned)
-    with claimed(out, study.job.changed({"kind": "sentiment refit", "study_lock": lock}).plain()):
+    with lock_output_dir(out, study.job.changed({"kind": "sentiment refit", "study_lock": lock}).plain()):
         if not (out / MANIFEST).exists():
             clips = joined([file.clips(split, labelled=True) for split in DEVELOPMENT if split in file.splits])
-            scalings = fit_scalings(clips)
-            clips = standardised(clips, scalings, study.job.config.network.bfloat16)
+            norm_stats = fit_norm_stats(clips)
+            clips = standardised(clips, norm_stats, study.job.config.network.bfloat16)
             config = study.job.config.changed({"stop_after": picked.epoch})
             fitted = train(config, picked.model, picked.seed, clips, out, valid=None)
-            save_model(out, fitted.params, scalings)
+            save_model(out, fitted.params, norm_stats)
             write_manifest(out, picked.model, picked.seed, fitted.epoch, picked.parameters, clips)
-        refitted = Chosen(out)
+        refitted = SelectedModel(out)
         write_lock(out, refitted.locked_parts)
     return refitted
 
 
-def predictions_csv(chosen: Chosen, aligned: Path, split: str | None) -> str:
+def predictions_csv(chosen: SelectedModel, aligned: Path, split: str | None) -> str:
     """No label is read. By default it takes the file's only split, or else its test split."""
     chosen.lock()
     file = FeatureFile(aligned)
@@ -57,17 +57,17 @@ def predictions_csv(chosen: Chosen, aligned: Path, split: str | None) -> str:
     return csv_text(["id", "polarity", "intensity", *(f"p_{name}" for name in POLARITIES)], rows)
 
 
-def score_test(chosen: Chosen, aligned: Path, out: Path) -> tuple[list[Part], list[str]]:
+def score_test(chosen: SelectedModel, aligned: Path, out: Path) -> tuple[list[Part], list[str]]:
     """The only place that reads test labels."""
     lock, config, picked = chosen.lock(), chosen.job.config, chosen.manifest
     file = _own_file(chosen, aligned)
     if "test" not in file.splits:
         raise FloorjaxError(f"{aligned}: has no test split (it has {listed(file.splits)})")
     found = audit(read_splits(file))
-    with claimed(out, {"kind": "a sentiment test", "lock": lock}):
+    with lock_output_dir(out, {"kind": "a sentiment test", "lock": lock}):
         clips = file.clips("test", labelled=True)
         entry = {"looks": 1, "kind": "locked", "subject": str(chosen.folder), "lock": lock, "recordings": []}
-        earlier = append_look(_ledger_folder(file), entry)
+        earlier = append_to_ledger(_ledger_folder(file), entry)
         conditions = all_conditions(clips, config.stress)
         by_condition = chosen.outputs(clips, conditions.values(), aligned)
         scores: dict[str, Scores] = {picked.model: Scores([by_condition], list(conditions), clips, config)}
@@ -90,7 +90,7 @@ def _ledger_folder(file: FeatureFile) -> Path:
     return state / "floorjax" / "sentiment" / file.digest
 
 
-def _own_file(chosen: Chosen, path: Path) -> FeatureFile:
+def _own_file(chosen: SelectedModel, path: Path) -> FeatureFile:
     file = FeatureFile(path)
     if file.digest != chosen.job.aligned:
         raise FloorjaxError(f"{path}: is not the file that {chosen.folder} was made from (its SHA-256 differs)")

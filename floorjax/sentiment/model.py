@@ -16,9 +16,9 @@ from floorjax.sentiment.clips import MODALITIES, Clips, polarity
 from floorjax.sentiment.conditions import Condition, corruptions, training_blocks
 from floorjax.sentiment.config import Fusion, Network, StudyConfig
 from floorjax.sentiment.metrics import clip_metrics
-from floorjax.sentiment.network import Judge, Params, initial_params, project, reordered
+from floorjax.sentiment.network import FusionModel, Params, initial_params, project, reordered
 from floorjax.training import resident
-from floorjax.training.loop import SCORE, Fitted, Task, fit
+from floorjax.training.loop import SCORE, FitResult, Task, fit
 from floorjax.transforms.masked import Array, Masked
 
 _CHECKPOINT_SECONDS = 30
@@ -41,16 +41,16 @@ class JointLoss:
     network: Network
 
     def __call__(self, params: Params, constants: None, batch: Batch, key: jax.Array) -> dict[str, Term]:
-        judge = Judge(self.fusion, self.network).bind({"params": params["judge"]}, rngs={"dropout": key})
+        judge = FusionModel(self.fusion, self.network).bind({"params": params["judge"]}, rngs={"dropout": key})
         outputs = judge(project(params, batch.streams), batch.lengths, training=True)
-        surprise = optax.softmax_cross_entropy_with_integer_labels(outputs[:, :-1], batch.polarities)
+        cross_entropy = optax.softmax_cross_entropy_with_integer_labels(outputs[:, :-1], batch.polarities)
         return {
-            "polarity": masked_term(surprise, batch.real),
+            "polarity": masked_term(cross_entropy, batch.real),
             "intensity": masked_term(jnp.abs(outputs[:, -1] - batch.labels), batch.real),
         }
 
 
-def train(config: StudyConfig, fusion: Fusion, seed: int, clips: Clips, folder: Path, valid: Clips | None) -> Fitted:
+def train(config: StudyConfig, fusion: Fusion, seed: int, clips: Clips, folder: Path, valid: Clips | None) -> FitResult:
     """On standardised clips. It keeps the epoch with the best mean corrupted macro F1, or with no `valid` the last."""
     task = training_task(config, fusion, seed, clips, valid)
     return fit(task, config.training.optimiser, seed, folder, _CHECKPOINT_SECONDS, verbose=False)
@@ -122,4 +122,4 @@ def _judge(
         values, mask = (x if name == "text" else reordered(x, condition.sources) for x in projected[name])
         changed[name] = Masked(values, mask & ~condition.dropped[..., index])
     with jax.default_matmul_precision("float32"):
-        return jnp.asarray(Judge(fusion, network).apply({"params": params["judge"]}, changed, lengths))
+        return jnp.asarray(FusionModel(fusion, network).apply({"params": params["judge"]}, changed, lengths))

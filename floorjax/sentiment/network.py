@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from floorjax.models.layers import GRU, INIT, Dense, attend
-from floorjax.models.products import half_product
+from floorjax.models.products import bf16_matmul
 from floorjax.sentiment.clips import MODALITIES, POLARITIES
 from floorjax.sentiment.config import Fusion, Network
 from floorjax.transforms.masked import Array, Masked, zero_masked
@@ -35,12 +35,12 @@ def project(params: Params, streams: Mapping[str, Masked]) -> dict[str, Masked]:
     projected = {}
     for name, stream in streams.items():
         kernel = params["projections"][name] * projection_scale(stream.values.shape[-1])
-        times = half_product if stream.values.dtype == jnp.bfloat16 else jnp.matmul
+        times = bf16_matmul if stream.values.dtype == jnp.bfloat16 else jnp.matmul
         projected[name] = Masked(times(zero_masked(stream), kernel), stream.mask)
     return projected
 
 
-class Judge(nn.Module):
+class FusionModel(nn.Module):
     fusion: Fusion
     config: Network
 
@@ -124,5 +124,5 @@ def initial_params(fusion: Fusion, config: Network, widths: tuple[int, ...], see
             name: 0.3 * INIT(own, (width, config.embed_width))
             for name, width, own in zip(MODALITIES, widths, own_keys, strict=True)
         },
-        "judge": Judge(fusion, config).init(key, dict.fromkeys(MODALITIES, blank), jnp.ones(1, int))["params"],
+        "judge": FusionModel(fusion, config).init(key, dict.fromkeys(MODALITIES, blank), jnp.ones(1, int))["params"],
     }

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from floorjax.base.errors import FloorjaxError, blaming
+from floorjax.base.errors import FloorjaxError, error_context
 
 
 class _Dtype:
@@ -79,7 +79,7 @@ class _Unpickler(pickle.Unpickler):
 
 def load_pickle(path: Path) -> Any:
     """Arrays come back as `PickledArray`s."""
-    with path.open("rb") as file, blaming(path):
+    with path.open("rb") as file, error_context(path):
         try:
             return _Unpickler(file, encoding="latin1").load()
         except FloorjaxError:

@@ -14,7 +14,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from floorjax.base.locks import claimed
+from floorjax.base.locks import lock_output_dir
 from floorjax.base.progress import progress
 from floorjax.base.settings import Settings
 from floorjax.base.writing import atomic_file
@@ -42,7 +42,7 @@ class Planting(Settings):
 def write_planted(config: Planting, folder: Path) -> list[Path]:
     """The aligned file and the unaligned one."""
     paths = [folder / f"{kind}_{config.positions}.pkl" for kind in ("aligned", "unaligned")]
-    with claimed(folder, {"kind": "planted clips", "config": config.plain()}):
+    with lock_output_dir(folder, {"kind": "planted clips", "config": config.plain()}):
         for path, document in zip(paths, planted(config), strict=True):
             with atomic_file(path) as scratch, scratch.open("wb") as file:
                 pickle.dump(document, file, protocol=4)

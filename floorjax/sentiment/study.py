@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from floorjax.base.errors import FloorjaxError, listed
-from floorjax.base.locks import claimed
+from floorjax.base.locks import lock_output_dir
 from floorjax.base.progress import note
 from floorjax.base.reading import read_array, read_stored
 from floorjax.base.tables import Finding
@@ -19,15 +19,15 @@ from floorjax.report.summary import write_summary
 from floorjax.sentiment import report
 from floorjax.sentiment.alignment import resampled
 from floorjax.sentiment.audit import DEVELOPMENT, Audit, audit, read_splits
-from floorjax.sentiment.chosen import FORMAT, MANIFEST, MODEL, Job, save_model, write_manifest
-from floorjax.sentiment.clips import Clips, fit_scalings, standardised
+from floorjax.sentiment.clips import Clips, fit_norm_stats, standardised
 from floorjax.sentiment.conditions import Condition, all_conditions
 from floorjax.sentiment.config import Fusion, StudyConfig
 from floorjax.sentiment.files import FeatureFile
 from floorjax.sentiment.model import outputs, train
 from floorjax.sentiment.scores import CRITERION, Scores
+from floorjax.sentiment.selected import FORMAT, MANIFEST, MODEL, Job, save_model, write_manifest
 from floorjax.training.devices import announce_devices
-from floorjax.transforms.masked import Scaling
+from floorjax.transforms.masked import NormStats
 
 RESAMPLED = "resampled"
 _RESULT = "result.json"
@@ -37,7 +37,7 @@ _OUTPUTS = "outputs.npy"
 class _Inputs(NamedTuple):
     train: Clips
     valid: Clips
-    scalings: Mapping[str, Scaling]
+    norm_stats: Mapping[str, NormStats]
     conditions: Mapping[str, Condition]
 
 
@@ -48,7 +48,7 @@ def run_study(config: StudyConfig, aligned: Path, unaligned: Path | None, out: P
     if unaligned:
         arms[RESAMPLED] = (config.models[0], inputs[RESAMPLED])
     announce_devices()
-    with claimed(out, job.plain()):
+    with lock_output_dir(out, job.plain()):
         scores: dict[str, Scores] = {}
         runs: dict[tuple[str, int], dict[str, Any]] = {}
         for name, (fusion, data) in arms.items():
@@ -87,10 +87,10 @@ def _read(config: StudyConfig, aligned: Path, unaligned: Path | None) -> tuple[J
     inputs = {}
     for name, source in sources.items():
         learning, valid = _train_and_valid(source, aligned)
-        scalings = fit_scalings(learning)
+        norm_stats = fit_norm_stats(learning)
         conditions = all_conditions(valid, config.stress)
-        learning, valid = (standardised(clips, scalings, config.network.bfloat16) for clips in (learning, valid))
-        inputs[name] = _Inputs(learning, valid, scalings, conditions)
+        learning, valid = (standardised(clips, norm_stats, config.network.bfloat16) for clips in (learning, valid))
+        inputs[name] = _Inputs(learning, valid, norm_stats, conditions)
     return Job(kind="sentiment study", config=config, **digests), inputs, found
 
 
@@ -111,7 +111,7 @@ def _run_folder(out: Path, name: str, seed: int) -> Path:
 def _run(config: StudyConfig, fusion: Fusion, seed: int, data: _Inputs, folder: Path) -> dict[str, Any]:
     if not (folder / _RESULT).exists():
         fitted = train(config, fusion, seed, data.train, folder, valid=data.valid)
-        save_model(folder, fitted.params, data.scalings)
+        save_model(folder, fitted.params, data.norm_stats)
         with atomic_file(folder / _OUTPUTS) as scratch:
             np.save(scratch, outputs(fusion, config.network, fitted.params, data.valid, data.conditions.values()))
         parameters = sum(leaf.size for leaf in jax.tree.leaves(fitted.params))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from floorjax.base.errors import FloorjaxError, blaming, listed
+from floorjax.base.errors import FloorjaxError, error_context, listed
 from floorjax.base.progress import note
 from floorjax.base.reading import read_array
 from floorjax.protocol.targets import CLASSES
@@ -52,7 +52,7 @@ def _native(folder: Path, view: str, rows: int) -> Forecast:
 
 
 def _check_covered(path: Path, layout: str, covered: int, rows: int) -> None:
-    with blaming(f"{path}, read in the {layout} layout"):
+    with error_context(f"{path}, read in the {layout} layout"):
         check_length(covered, rows)
     if covered != rows:
         note(f"{path}: made for {covered} rows, not {rows}; the end is {'trimmed' if covered > rows else 'masked'}")

@@ -10,14 +10,14 @@ from floorjax.base.errors import FloorjaxError, listed
 from floorjax.base.locks import exclusive
 from floorjax.base.reading import read_stored
 from floorjax.base.writing import write_stored
-from floorjax.store.prepared import Prepared
+from floorjax.store.prepared import PreparedDataset
 
 FORMAT = 1
 LEDGER = "ledger.json"
 
 
 @dataclasses.dataclass(frozen=True)
-class Look:
+class TestAccess:
     """Proof that a look at these test recordings is in the ledger."""
 
     recordings: tuple[str, ...]
@@ -25,28 +25,30 @@ class Look:
     earlier_looks: int
 
 
-def held_out(data: Prepared, names: Sequence[str]) -> list[str]:
+def held_out(data: PreparedDataset, names: Sequence[str]) -> list[str]:
     return [name for name in names if data.entries[name].split == "test"]
 
 
-def admit(
-    data: Prepared, names: Sequence[str], subject: object, lock: str | None = None, exploratory: bool = False
-) -> Look | None:
+def record_test_access(
+    data: PreparedDataset, names: Sequence[str], source: object, lock: str | None = None, exploratory: bool = False
+) -> TestAccess | None:
     """Records a look if `names` touch the test split. It needs a verified lock's digest, or to be exploratory."""
     if not (touched := held_out(data, names)):
         return None
     if not lock and not exploratory:
         raise FloorjaxError(
-            f"{subject}: {listed(touched)} belong to the test split. Freeze a run of your own first; predictions made "
+            f"{source}: {listed(touched)} belong to the test split. Freeze a run of your own first; predictions made "
             "elsewhere need --exploratory, and are labelled so"
         )
-    entry = {"looks": 1, "kind": "locked" if lock else "exploratory", "subject": str(subject), "lock": lock}
-    return Look(tuple(touched), lock, append_look(data.folder, {**entry, "recordings": touched}))
+    entry = {"looks": 1, "kind": "locked" if lock else "exploratory", "subject": str(source), "lock": lock}
+    return TestAccess(tuple(touched), lock, append_to_ledger(data.folder, {**entry, "recordings": touched}))
 
 
-def declare(data: Prepared, looks: int, reason: str) -> None:
+def declare(data: PreparedDataset, looks: int, reason: str) -> None:
     """Records looks that were made without floorjax."""
-    append_look(data.folder, {"looks": looks, "kind": "declared", "subject": reason, "lock": None, "recordings": []})
+    append_to_ledger(
+        data.folder, {"looks": looks, "kind": "declared", "subject": reason, "lock": None, "recordings": []}
+    )
 
 
 def read_ledger(folder: Path) -> list[dict[str, Any]]:
@@ -54,7 +56,7 @@ def read_ledger(folder: Path) -> list[dict[str, Any]]:
     return read_stored(path, FORMAT)["entries"] if path.exists() else []
 
 
-def append_look(folder: Path, entry: dict[str, Any]) -> int:
+def append_to_ledger(folder: Path, entry: dict[str, Any]) -> int:
     """Returns how many looks came before."""
     with exclusive(folder / f".{LEDGER}.writing", folder, wait=True):
         entries = read_ledger(folder)

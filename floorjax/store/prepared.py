@@ -54,7 +54,7 @@ class OwnTargets(Settings):
     caveat: str
 
 
-class Prepared:
+class PreparedDataset:
     def __init__(self, folder: Path) -> None:
         if not (folder / MANIFEST).is_file():
             raise FloorjaxError(f"{folder}: not a prepared dataset (it has no {MANIFEST}); run `floorjax prepare`")

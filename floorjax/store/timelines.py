@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from floorjax.base.errors import blaming
+from floorjax.base.errors import error_context
 from floorjax.base.reading import read_array, read_stored
 from floorjax.base.writing import write_stored
 from floorjax.timeline.recording import Gaze, MediaFile, Recording, Utterance
@@ -27,7 +27,7 @@ def write_timeline(folder: Path, recording: Recording) -> None:
 def read_timeline(folder: Path, name: str) -> Recording:
     path = folder / f"{name}.json"
     document = read_stored(path, FORMAT)
-    with blaming(f"{path}: damaged", KeyError, TypeError, ValueError):
+    with error_context(f"{path}: damaged", KeyError, TypeError, ValueError):
         for field in document.pop("boxes"):
             document[field] = np.array(read_array(folder / f"{name}.{field}.npy"))
         restored: dict[str, Any] = {

@@ -10,17 +10,17 @@ import jax.numpy as jnp
 import numpy as np
 
 from floorjax.base.errors import FloorjaxError, listed
-from floorjax.dataset.streams import value_dtype
 from floorjax.evaluation.operating import RECALLS
 from floorjax.features.stream import StreamSpec
 from floorjax.models import floor
 from floorjax.models.objective import predict, state_for
 from floorjax.protocol.events import FAMILIES
 from floorjax.protocol.settings import PROTOCOL_IDS, Timing
-from floorjax.runs.predict import Trained
+from floorjax.runs.predict import TrainedModel
 from floorjax.runs.run import Run
 from floorjax.store.lock import verify_lock
 from floorjax.store.predictions import Forecast
+from floorjax.store.streams import value_dtype
 from floorjax.streaming.decision import Decision
 from floorjax.streaming.slots import Seating, seat
 from floorjax.timeline.clock import HORIZONS, ROW_MS
@@ -52,7 +52,7 @@ class Forecaster:
 
     def __init__(
         self,
-        model: Trained,
+        model: TrainedModel,
         specs: Mapping[str, StreamSpec],
         thresholds: Mapping[str, float | None] = _NO_THRESHOLDS,
         people: int = PEOPLE,
@@ -65,7 +65,7 @@ class Forecaster:
         self.thresholds = {family: thresholds.get(family) for family in FAMILIES}
         self._config, self._names = model.config, {spec.name for spec in specs.values()}
         # One row times a matrix is bound by memory, which is read quickest with each output's weights together.
-        self._weights = jax.device_put((jax.tree.map(np.transpose, model.params), model.scalings))
+        self._weights = jax.device_put((jax.tree.map(np.transpose, model.params), model.norm_stats))
 
         def advance(weights: Any, inputs: Mapping[str, Masked], memory: floor.State) -> tuple[jax.Array, floor.State]:
             params = jax.tree.map(jnp.transpose, weights[0])

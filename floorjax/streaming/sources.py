@@ -7,7 +7,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from floorjax.base.errors import FloorjaxError, blaming, listed
+from floorjax.base.errors import FloorjaxError, error_context, listed
 from floorjax.base.settings import Settings, validated
 from floorjax.extraction.decoding import AUDIO, VIDEO, Media, Wearer, whole_file
 from floorjax.extraction.faces import listed_faces
@@ -100,7 +100,7 @@ def media_decisions(live: LiveForecaster, bins: Iterable[Bin], name: object) -> 
     """One for each bin. `name` is the media's, for messages."""
     state = live.start()
     for media in bins:
-        with blaming(name):
+        with error_context(name):
             decision, state = live.step(state, media)
         yield decision
 
@@ -129,7 +129,7 @@ def row_decisions(forecaster: Forecaster, rows: FeatureRows) -> Iterator[Decisio
     """One for each row."""
     state = forecaster.start()
     for place, row, after_break in _objects(rows):
-        with blaming(place):
+        with error_context(place):
             decision, state = forecaster.step(forecaster.start(state.time_ms) if after_break else state, row)
         yield decision
 
@@ -146,7 +146,7 @@ def joint_decisions(live: LiveForecaster, bins: Iterable[Bin], rows: FeatureRows
                 )
             return
         place, row, after_break = line
-        with blaming(place):
+        with error_context(place):
             decision, state = live.step(live.start(state.forecast.time_ms) if after_break else state, media, row)
         yield decision
 

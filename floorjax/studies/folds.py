@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from floorjax.base.errors import FloorjaxError
 from floorjax.runs.train import Fold
-from floorjax.store.prepared import Prepared
+from floorjax.store.prepared import PreparedDataset
 from floorjax.studies.config import StudyConfig
 
 _SMOKE_RECORDINGS = 3
 
 
-def annotated(config: StudyConfig, data: Prepared, *splits: str) -> list[str]:
+def annotated(config: StudyConfig, data: PreparedDataset, *splits: str) -> list[str]:
     """The recordings in these splits that have the annotation which the study needs."""
     entries = (data.entries[name] for name in data.names(*splits))
     return [
@@ -18,7 +18,7 @@ def annotated(config: StudyConfig, data: Prepared, *splits: str) -> list[str]:
     ]
 
 
-def study_folds(config: StudyConfig, data: Prepared) -> list[Fold]:
+def study_folds(config: StudyConfig, data: PreparedDataset) -> list[Fold]:
     limit = _SMOKE_RECORDINGS if config.size == "smoke" else None
     train, dev = (annotated(config, data, split) for split in ("train", "dev"))
     if config.folds == "cross_fit":
@@ -40,15 +40,15 @@ def scored_in(fold: Fold) -> Sequence[str]:
     return fold.scored or fold.dev
 
 
-def pretraining_fold(config: StudyConfig, data: Prepared, fold: Fold) -> Fold:
+def pretraining_fold(config: StudyConfig, data: PreparedDataset, fold: Fold) -> Fold:
     if config.pretraining == "fold":
         return Fold(fold.train, fold.dev)
-    if not (others := strangers_to(data, annotated(config, data, "train", "dev"), data.names("train"))):
+    if not (others := speaker_disjoint(data, annotated(config, data, "train", "dev"), data.names("train"))):
         raise FloorjaxError(f"{data.folder}: has no other training recordings to pre-train on; pass --pretraining=fold")
     return Fold(others[: _SMOKE_RECORDINGS if config.size == "smoke" else None])
 
 
-def strangers_to(data: Prepared, names: Sequence[str], candidates: Sequence[str]) -> list[str]:
+def speaker_disjoint(data: PreparedDataset, names: Sequence[str], candidates: Sequence[str]) -> list[str]:
     """The candidates that share neither a group nor a person with any of `names`."""
     groups = {data.entries[name].group for name in names}
     people = {person for name in names for person in data.entries[name].identities}
@@ -56,14 +56,14 @@ def strangers_to(data: Prepared, names: Sequence[str], candidates: Sequence[str]
     return [entry.name for entry in entries if entry.group not in groups and people.isdisjoint(entry.identities)]
 
 
-def _cross_folds(config: StudyConfig, data: Prepared, names: Sequence[str], limit: int | None) -> list[Fold]:
+def _cross_folds(config: StudyConfig, data: PreparedDataset, names: Sequence[str], limit: int | None) -> list[Fold]:
     """Where epochs are selected, the next group in turn serves as that fold's dev."""
     groups: dict[str, list[str]] = {}
     for name in names:
         groups.setdefault(data.entries[name].group, []).append(name)
     members, folds = list(groups.values())[:limit], []
     for index, left_out in enumerate(members):
-        rest = strangers_to(data, left_out, [name for group in members[index:] + members[:index] for name in group])
+        rest = speaker_disjoint(data, left_out, [name for group in members[index:] + members[:index] for name in group])
         selects = config.base.selection == "dev"
         dev = [name for name in rest if selects and data.entries[name].group == data.entries[rest[0]].group]
         folds.append(Fold([name for name in names if name in rest and name not in dev], dev, left_out))

@@ -5,19 +5,19 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from floorjax.base.progress import progress
+from floorjax.evaluation.caveats import Caveats
 from floorjax.evaluation.comparison import Comparison
-from floorjax.evaluation.labels import Standing
 from floorjax.evaluation.metrics import Metrics, calibrate
 from floorjax.evaluation.operating import Thresholds
 from floorjax.evaluation.truth import Truth
-from floorjax.evaluation.verdict import under
 from floorjax.report.document import Part
 from floorjax.runs.predict import Edit
 from floorjax.runs.run import Run
-from floorjax.runs.subjects import run_origin
-from floorjax.store.ledger import Look
+from floorjax.scoring.prediction_sets import run_origin
+from floorjax.store.ledger import TestAccess
 from floorjax.store.predictions import Forecast, write_forecasts
-from floorjax.store.prepared import Prepared
+from floorjax.store.prepared import PreparedDataset
+from floorjax.studies.person_set.verdict import under
 from floorjax.studies.study import Study, pooled_forecasts
 
 
@@ -33,12 +33,12 @@ class Analysis(NamedTuple):
 
 
 class Results:
-    """With a `look`, the final models are scored on its recordings, and their predictions are saved in `out`."""
+    """With a `access`, the final models are scored on its recordings, and their predictions are saved in `out`."""
 
-    def __init__(self, study: Study, data: Prepared, out: Path, look: Look | None = None) -> None:
-        self.study, self.data, self.look, self.config = study, data, look, study.config
-        names = look.recordings if look else study.scored_names
-        self.truth = Truth(data, names, "pre", look)
+    def __init__(self, study: Study, data: PreparedDataset, out: Path, access: TestAccess | None = None) -> None:
+        self.study, self.data, self.access, self.config = study, data, access, study.config
+        names = access.recordings if access else study.scored_names
+        self.truth = Truth(data, names, "pre", access)
         self.comparison = Comparison(self.truth, self.config.bootstrap)
         self.variants = list(study.variants)
         self.pairs = [pair for pair in self.config.comparisons if set(pair) <= set(self.variants)]
@@ -52,15 +52,15 @@ class Results:
             self.comparison.use_common_rows(self.forecasts(*member) for member in each)
         for variant, seed in progress(each, "scoring"):
             forecasts = self.forecasts(variant, seed)
-            if look:
+            if access:
                 write_forecasts(out / "predictions" / variant / f"seed{seed}", forecasts.items())
-            out_of_fold = study.cross_fitted and not look
+            out_of_fold = study.cross_fitted and not access
             saved = self.members(variant, seed)[0][0].result.thresholds.get("pre")
             self._frozen[variant, seed] = calibrate(self.truth, forecasts) if out_of_fold else saved
             self.comparison.add(variant, forecasts, self._frozen[variant, seed], bool(self.run(variant).privileged))
 
     def members(self, variant: str, seed: int) -> list[tuple[Run, Sequence[str]]]:
-        return self.study.members(variant, seed, self.look.recordings if self.look else ())
+        return self.study.members(variant, seed, self.access.recordings if self.access else ())
 
     def run(self, variant: str) -> Run:
         """One of the variant's runs, for what they all have in common."""
@@ -83,15 +83,15 @@ class Results:
             for seed, metrics in zip(self.config.seeds, seeds, strict=True)
         }
 
-    def standing(self, variants: Sequence[str], remarks: Sequence[str]) -> Standing:
+    def caveats(self, variants: Sequence[str], remarks: Sequence[str]) -> Caveats:
         origins, remarks = [origin for variant in variants for origin in self._origins[variant]], list(remarks)
         if self.config.size == "smoke":
             remarks.append("Smoke size: a few steps on a few recordings. The numbers only show that everything runs.")
         if self.config.common_rows:
             remarks.append("Only the rows that are valid in every variant are scored.")
-        if self.study.cross_fitted and not self.look:
+        if self.study.cross_fitted and not self.access:
             remarks.append(
                 f"Cross-fitted: each of {len(self.study.record.scored)} groups is scored by the fold that left it out. "
                 "Frozen thresholds were fitted on these same out-of-fold scores."
             )
-        return Standing(self.truth, origins, all(self._frozen.values()), remarks)
+        return Caveats(self.truth, origins, all(self._frozen.values()), remarks)

@@ -17,7 +17,7 @@ from floorjax.runs.predict import Edit
 from floorjax.runs.run import Run
 from floorjax.runs.train import Fold
 from floorjax.store.predictions import Forecast
-from floorjax.store.prepared import Prepared
+from floorjax.store.prepared import PreparedDataset
 from floorjax.studies.config import StudyConfig
 from floorjax.studies.folds import scored_in
 
@@ -79,7 +79,7 @@ class Study:
 
 
 def pooled_forecasts(
-    members: Sequence[tuple[Run, Sequence[str]]], data: Prepared, edit: Callable[[Run], Edit] | None = None
+    members: Sequence[tuple[Run, Sequence[str]]], data: PreparedDataset, edit: Callable[[Run], Edit] | None = None
 ) -> dict[str, Forecast]:
     by_run = (run.forecasts(data, names, edit(run) if edit else None) for run, names in members)
     return {view: own for forecasts in by_run for view, own in forecasts.items()}

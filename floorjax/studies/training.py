@@ -18,7 +18,7 @@ from floorjax.protocol.settings import PROTOCOL_IDS
 from floorjax.runs.config import RunConfig
 from floorjax.runs.run import RESULT, Run
 from floorjax.runs.train import Fold, train_run
-from floorjax.store.prepared import Prepared
+from floorjax.store.prepared import PreparedDataset
 from floorjax.studies.config import StudyConfig, Variant
 from floorjax.studies.folds import pretraining_fold
 from floorjax.studies.study import Study, pooled_forecasts, run_folder
@@ -37,7 +37,7 @@ class Fit(NamedTuple):
 class Plan:
     """A study's fits. Making it checks them and writes nothing, so a mistake in a flag leaves the folder free."""
 
-    def __init__(self, config: StudyConfig, data: Prepared, folds: Sequence[Fold], out: Path) -> None:
+    def __init__(self, config: StudyConfig, data: PreparedDataset, folds: Sequence[Fold], out: Path) -> None:
         self.config, self.data, self.folds, self.out = config, data, folds, out
         self._configs = variant_configs(config, data)
         self._stages = {stage.name: stage_config(config, stage.name) for stage in config.stages}
@@ -108,7 +108,7 @@ def _shortened(config: RunConfig, runs: Iterable[Run]) -> RunConfig:
     return config.changed({"stop_after": math.ceil(epochs), "selection": "last"})
 
 
-def _work_through(fits: Sequence[Fit], data: Prepared, out: Path) -> None:
+def _work_through(fits: Sequence[Fit], data: PreparedDataset, out: Path) -> None:
     """A run that another worker holds, or that waits for such a run, is tried again later."""
     pending = {fit.folder: fit for fit in fits}
     total, began = len(pending), time.monotonic()

@@ -1,25 +1,27 @@
 """Each variant's training config, with parameter counts matched."""
 
-from floorjax.base.errors import FloorjaxError, blaming
+from floorjax.base.errors import FloorjaxError, error_context
+from floorjax.input_pipeline.pipeline import InputPipeline
 from floorjax.models.objective import count_params, param_shapes
 from floorjax.runs.config import RunConfig
-from floorjax.runs.feed import Feed
-from floorjax.store.prepared import Prepared
+from floorjax.store.prepared import PreparedDataset
 from floorjax.studies.config import StudyConfig, Variant
 
 MATCH_TOLERANCE = 0.02
 
 
-def variant_configs(study: StudyConfig, data: Prepared) -> dict[str, RunConfig]:
+def variant_configs(study: StudyConfig, data: PreparedDataset) -> dict[str, RunConfig]:
     configs = {variant.name: _changed(study, variant) for variant in study.variants}
     if study.headline in configs and not configs[study.headline].model.inputs.tracks:
         raise FloorjaxError(f"variant {study.headline}: reads no tracks, so it cannot be the headline")
     matched = [variant.name for variant in study.variants if variant.matched or study.match_every_arm]
     wanted = set(study.only or configs)
     for name in wanted:
-        feed = Feed(data, configs[name].model.inputs)  # a missing stream stops the study before anything is trained
-        if study.analysis == "person_set" and "tracks" in feed.streams:
-            feed.require_known_people("the study's counterfactuals and losses")
+        pipeline = InputPipeline(
+            data, configs[name].model.inputs
+        )  # a missing stream stops the study before anything is trained
+        if study.analysis == "person_set" and "tracks" in pipeline.streams:
+            pipeline.require_known_people("the study's counterfactuals and losses")
     if wanted.isdisjoint(matched):
         return configs
     sizes = {name: _size(configs[name], data) for name in matched}
@@ -40,12 +42,12 @@ def stage_config(study: StudyConfig, name: str) -> RunConfig:
 
 
 def _changed(study: StudyConfig, variant: Variant) -> RunConfig:
-    with blaming(f"variant {variant.name}"):
+    with error_context(f"variant {variant.name}"):
         config = study.base.changed(variant.changes)
     # With no branch there would be nothing to resize, or to train beside a frozen start.
     needs_branch = variant.matched or study.match_every_arm or config.freeze_start
     return config.changed({"branch": "feedforward"}) if needs_branch and config.model.branch == "none" else config
 
 
-def _size(config: RunConfig, data: Prepared) -> int:
-    return count_params(param_shapes(config.model, Feed(data, config.model.inputs).shapes))
+def _size(config: RunConfig, data: PreparedDataset) -> int:
+    return count_params(param_shapes(config.model, InputPipeline(data, config.model.inputs).shapes))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from floorjax.base.errors import FloorjaxError, blaming, listed
+from floorjax.base.errors import FloorjaxError, error_context, listed
 from floorjax.timeline import intervals
 from floorjax.timeline.clock import MAX_DURATION_MS, ROW_MS, whole_rows
 from floorjax.timeline.intervals import Intervals
@@ -79,7 +79,7 @@ class Recording:
         }
         for field, value in ordered.items():
             object.__setattr__(self, field, value)
-        with blaming(f"recording {self.name!r}"):
+        with error_context(f"recording {self.name!r}"):
             self._check()
 
     def _check(self) -> None:

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
-from floorjax.base.errors import FloorjaxError, blaming
+from floorjax.base.errors import FloorjaxError, error_context
 
 
 def join(coordinator: str | None, processes: int | None, process_id: int | None) -> None:
@@ -18,7 +18,7 @@ def join(coordinator: str | None, processes: int | None, process_id: int | None)
         return
     if not all(given) and not under_slurm:
         raise FloorjaxError("--coordinator, --processes and --process_id go together")
-    with blaming("cannot join the other processes", ValueError, RuntimeError):
+    with error_context("cannot join the other processes", ValueError, RuntimeError):
         jax.distributed.initialize(
             coordinator,
             processes,

@@ -19,7 +19,7 @@ from floorjax.training.curves import write_curves
 from floorjax.training.devices import announce_devices
 from floorjax.training.hosts import from_leader, is_leader
 from floorjax.training.optimiser import Optimiser, schedule_of
-from floorjax.training.step import AXIS, Fixed, Loss, TrainState, Tree, first_state, parallel_steps, shard
+from floorjax.training.step import AXIS, Loss, StepConstants, TrainState, Tree, first_state, parallel_steps, shard
 
 SCORE = "score"
 _CALLS_BETWEEN_CHECKS = 16  # the host waits for the devices only this often
@@ -41,7 +41,7 @@ class Task:
     tables: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)  # what a batch's Lookups read
 
 
-class Fitted(NamedTuple):
+class FitResult(NamedTuple):
     params: Tree
     epoch: int  # counted from 1
     history: list[dict[str, float | None]]
@@ -70,7 +70,7 @@ class _Log:
 
 def fit(
     task: Task, config: Optimiser, seed: int, folder: Path, checkpoint_seconds: float = 0, verbose: bool = True
-) -> Fitted:
+) -> FitResult:
     """Trains, or resumes from `folder`, to the same bits as an uninterrupted run. The caller locks the folder.
 
     A checkpoint is saved at the end of an epoch once `checkpoint_seconds` have passed since the last one, and inside
@@ -81,8 +81,8 @@ def fit(
     fresh = first_state(config, task.params)
     start, best, log = _resume(checkpoints, fresh) if is_leader() else (fresh, fresh.params, _Log())
     start, weights = from_leader(start), {name: np.float32(weight) for name, weight in task.weights.items()}
-    fixed = Fixed(task.constants, task.tables, weights, np.uint32(seed), schedule_of(config, per_epoch))
-    state, fixed = _replicate((start, fixed))
+    constants = StepConstants(task.constants, task.tables, weights, np.uint32(seed), schedule_of(config, per_epoch))
+    state, constants = _replicate((start, constants))
     step, saved_at = int(start.step), time.monotonic()
 
     def checked_params() -> Tree:
@@ -104,7 +104,7 @@ def fit(
         batches = progress(task.batches(epoch, per_epoch - left), f"epoch {epoch + 1}/{config.epochs}", left)
         unchecked = []
         for stack, count in _stacks(itertools.islice(batches, left), devices):
-            state, terms = parallel_steps(task.loss, config, state, fixed, stack, np.int32(count))
+            state, terms = parallel_steps(task.loss, config, state, constants, stack, np.int32(count))
             unchecked.append((terms, count))
             left -= count
             if not left or len(unchecked) == _CALLS_BETWEEN_CHECKS:
@@ -126,7 +126,7 @@ def fit(
             note("  ".join(f"{name} {x:.6g}" for name, x in log.history[-1].items() if x is not None))
     if is_leader():
         write_curves(folder, log.history)
-    return Fitted(best if task.validate else checked_params(), log.best_epoch, log.history)
+    return FitResult(best if task.validate else checked_params(), log.best_epoch, log.history)
 
 
 def _stacks(batches: Iterable[Tree], devices: int) -> Iterator[tuple[Tree, int]]:

@@ -49,7 +49,7 @@ def learning_rate(schedule: Schedule, step: jax.Array) -> jax.Array:
     return schedule.base * jnp.where(step < schedule.warmup_steps, ramp, 1) * cosine
 
 
-def direction(config: Optimiser) -> optax.GradientTransformation:
+def make_optimizer(config: Optimiser) -> optax.GradientTransformation:
     """The update before the learning rate."""
     clip = [optax.clip_by_global_norm(config.clip_norm)] if config.clip_norm else []
     stages = [optax.scale_by_adam(), optax.add_decayed_weights(config.weight_decay)]

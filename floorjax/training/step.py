@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from floorjax.training.optimiser import Optimiser, Schedule, direction, learning_rate, without_schedule
+from floorjax.training.optimiser import Optimiser, Schedule, learning_rate, make_optimizer, without_schedule
 from floorjax.training.resident import looked_up
 
 Tree = Any
@@ -31,10 +31,10 @@ _compiled: dict[Hashable, Callable[..., Any]] = {}
 class TrainState(NamedTuple):
     step: Any
     params: Tree
-    moments: Tree
+    opt_state: Tree
 
 
-class Fixed(NamedTuple):
+class StepConstants(NamedTuple):
     """What stays the same over a run, but may differ between runs that share a compiled step."""
 
     constants: Tree
@@ -46,39 +46,41 @@ class Fixed(NamedTuple):
 
 def _transformation(config: Optimiser, params: Tree) -> optax.GradientTransformation:
     small = sum(leaf.size for leaf in jax.tree.leaves(params)) < _FLAT_BELOW
-    return optax.flatten(direction(config)) if small else direction(config)
+    return optax.flatten(make_optimizer(config)) if small else make_optimizer(config)
 
 
 def first_state(config: Optimiser, params: Tree) -> TrainState:
-    moments = jax.eval_shape(_transformation(config, params).init, params)
-    return TrainState(np.zeros((), np.int32), params, jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), moments))
+    opt_state = jax.eval_shape(_transformation(config, params).init, params)
+    return TrainState(np.zeros((), np.int32), params, jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), opt_state))
 
 
-def train_step(loss: Loss, config: Optimiser, state: TrainState, fixed: Fixed, batch: Tree) -> tuple[TrainState, Tree]:
+def train_step(
+    loss: Loss, config: Optimiser, state: TrainState, constants: StepConstants, batch: Tree
+) -> tuple[TrainState, Tree]:
     """Descends sum_k weight_k * mean_k, each mean taken over all devices however unevenly its examples fall.
 
     Also returns each term's (sum, count).
     """
-    key = jax.random.fold_in(jax.random.fold_in(jax.random.key(fixed.seed), state.step), jax.lax.axis_index(AXIS))
-    batch = looked_up(batch, fixed.tables)
+    key = jax.random.fold_in(jax.random.fold_in(jax.random.key(constants.seed), state.step), jax.lax.axis_index(AXIS))
+    batch = looked_up(batch, constants.tables)
 
     def this_devices_share(params: Tree) -> tuple[jax.Array, Mapping[str, jax.Array]]:
-        terms = {name: jnp.stack(term) for name, term in loss(params, fixed.constants, batch, key).items()}
+        terms = {name: jnp.stack(term) for name, term in loss(params, constants.constants, batch, key).items()}
         overall = jax.lax.psum(jax.lax.stop_gradient(terms), AXIS)
-        shares = [fixed.weights[name] * terms[name][0] / jnp.maximum(overall[name][1], 1) for name in terms]
+        shares = [constants.weights[name] * terms[name][0] / jnp.maximum(overall[name][1], 1) for name in terms]
         return jnp.stack(shares).sum(), overall
 
     gradients, terms = jax.grad(this_devices_share, has_aux=True)(state.params)
     if jax.lax.axis_size(AXIS) > 1:  # on one device it would still copy them
         gradients = jax.lax.psum(gradients, AXIS)
-    updates, moments = _transformation(config, state.params).update(gradients, state.moments, state.params)
-    rate = learning_rate(fixed.schedule, state.step)
+    updates, opt_state = _transformation(config, state.params).update(gradients, state.opt_state, state.params)
+    rate = learning_rate(constants.schedule, state.step)
     params = jax.tree.map(lambda param, update: param - rate * update, state.params, updates)
-    return TrainState(state.step + 1, params, moments), terms
+    return TrainState(state.step + 1, params, opt_state), terms
 
 
 def train_steps(
-    loss: Loss, config: Optimiser, state: TrainState, fixed: Fixed, batches: Tree, count: jax.Array
+    loss: Loss, config: Optimiser, state: TrainState, constants: StepConstants, batches: Tree, count: jax.Array
 ) -> tuple[TrainState, Tree]:
     """The first `count` of a stack of batches in one call, because launching a small step costs more than the step.
 
@@ -86,10 +88,12 @@ def train_steps(
     """
 
     def one(index: jax.Array, carried: tuple[TrainState, Tree]) -> tuple[TrainState, Tree]:
-        state, terms = train_step(loss, config, carried[0], fixed, jax.tree.map(lambda stack: stack[index], batches))
+        state, terms = train_step(
+            loss, config, carried[0], constants, jax.tree.map(lambda stack: stack[index], batches)
+        )
         return state, {name: by_step.at[index].set(terms.get(name, 0)) for name, by_step in carried[1].items()}
 
-    blank = {name: jnp.zeros((len(jax.tree.leaves(batches)[0]), 2)) for name in fixed.weights}
+    blank = {name: jnp.zeros((len(jax.tree.leaves(batches)[0]), 2)) for name in constants.weights}
     return jax.lax.fori_loop(0, count, one, (state, blank))
 
 

@@ -17,37 +17,37 @@ class Masked(NamedTuple):
     mask: Array
 
 
-class Scaling(NamedTuple):
-    centre: Array
-    spread: Array
+class NormStats(NamedTuple):
+    loc: Array
+    scale: Array
 
 
-def scaling_from_moments(moments: np.ndarray) -> Scaling:
+def norm_stats_from_moments(moments: np.ndarray) -> NormStats:
     """Mean and standard deviation from a count, sum and sum of squares. A constant feature gets a spread of 1."""
     count, total, squares = moments
     mean = total / np.maximum(count, 1)
     deviation = np.sqrt(np.maximum(squares / np.maximum(count, 1) - mean**2, 0))
     constant = deviation <= 1e-6 * np.abs(mean)
-    return Scaling(mean.astype(np.float32), np.where(constant, 1, deviation).astype(np.float32))
+    return NormStats(mean.astype(np.float32), np.where(constant, 1, deviation).astype(np.float32))
 
 
-def robust_scaling(observed: np.ndarray) -> Scaling:
+def robust_norm_stats(observed: np.ndarray) -> NormStats:
     """The median of (rows, features), and their MAD scaled to equal the standard deviation of normal data.
 
     Values that are not finite are left out. A feature that mostly holds one value has a MAD of 0, and takes its mean
     absolute deviation instead. A feature that is constant, or never observed, gets a spread of 1.
     """
-    centre, spread = np.zeros(observed.shape[1], np.float32), np.ones(observed.shape[1], np.float32)
+    loc, scale = np.zeros(observed.shape[1], np.float32), np.ones(observed.shape[1], np.float32)
     for first in range(0, observed.shape[1], _FEATURES_AT_ONCE):
         columns = np.ascontiguousarray(observed[:, first : first + _FEATURES_AT_ONCE], np.float32).T.copy()
         for feature, column in enumerate(columns, first):
             if len(values := column[np.isfinite(column)]):
-                centre[feature] = _median(values)
-                deviations = np.abs(values - centre[feature])
+                loc[feature] = _median(values)
+                deviations = np.abs(values - loc[feature])
                 mad, mean = _median(deviations), deviations.mean(dtype=float)
-                rounding = 1e-6 * abs(centre[feature]) + 1e-30
-                spread[feature] = 1.4826 * mad if mad > rounding else 1.2533 * mean if mean > rounding else 1
-    return Scaling(centre, spread)
+                rounding = 1e-6 * abs(loc[feature]) + 1e-30
+                scale[feature] = 1.4826 * mad if mad > rounding else 1.2533 * mean if mean > rounding else 1
+    return NormStats(loc, scale)
 
 
 def _median(values: np.ndarray) -> float:
@@ -63,7 +63,7 @@ def zero_masked(inputs: Masked) -> Array:
     return jnp.where(mask, inputs.values, 0)
 
 
-def normalise(inputs: Masked, scaling: Scaling) -> Masked:
+def normalise(inputs: Masked, stats: NormStats) -> Masked:
     """(x - centre) / spread in float32, and exactly 0 under the mask."""
-    scaled = (inputs.values.astype(jnp.float32) - scaling.centre) * (1 / scaling.spread)
+    scaled = (inputs.values.astype(jnp.float32) - stats.loc) * (1 / stats.scale)
     return Masked(zero_masked(Masked(scaled, inputs.mask)), inputs.mask)

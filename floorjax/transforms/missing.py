@@ -8,7 +8,7 @@ from pydantic import Field
 
 from floorjax.base.settings import Settings
 from floorjax.transforms.blocks import draw_blocks
-from floorjax.transforms.masked import Masked, Scaling
+from floorjax.transforms.masked import Masked, NormStats
 
 Modality = Literal["audio", "vision", "tracks"]
 
@@ -21,21 +21,21 @@ class Masking(Settings):
     modalities: tuple[Modality, ...] = ("audio", "vision", "tracks")
 
 
-def dropped(stream: Masked, rows: np.ndarray, scaling: Scaling) -> Masked:
+def dropped(stream: Masked, rows: np.ndarray, stats: NormStats) -> Masked:
     """Without the (batch, time) `rows`, which stay valid: people vanish, and other features become their mean."""
     if stream.mask.ndim > rows.ndim:
         return Masked(stream.values, stream.mask & ~rows[..., None])
     values = stream.values.copy()
-    values[rows] = scaling.centre
+    values[rows] = stats.loc
     return Masked(values, stream.mask)
 
 
 def with_random_blocks(
-    inputs: Mapping[str, Masked], scalings: Mapping[str, Scaling], config: Masking, rng: np.random.Generator
+    inputs: Mapping[str, Masked], norm_stats: Mapping[str, NormStats], config: Masking, rng: np.random.Generator
 ) -> dict[str, Masked]:
     changed, valid = dict(inputs), inputs["state" if "state" in inputs else "audio"].mask
     for role in config.modalities if config.chance else ():
         if role in inputs:
             shares = rng.uniform(0, config.max_share, len(valid)) * (rng.random(len(valid)) < config.chance)
-            changed[role] = dropped(inputs[role], draw_blocks(rng, valid, shares), scalings[role])
+            changed[role] = dropped(inputs[role], draw_blocks(rng, valid, shares), norm_stats[role])
     return changed

@@ -4,10 +4,10 @@ import contextlib
 import json
 from unittest import mock
 
-from floorjax.annotation.desk import Desk, Submission
+from floorjax.annotation.review.session import ReviewSession, Submission
 from floorjax.annotation.store import Selection, open_store
 from floorjax.corpora.corpus import Corpus
-from floorjax.runs.prepare import prepare
+from floorjax.ingest.prepare import prepare
 from floorjax.timeline.recording import GROUP, Recording, Utterance
 from tests.helpers import floorjax
 
@@ -49,7 +49,7 @@ def dinner(name="dinner", scenes=1, scene=SCENE, wearers=("W",), **fields):
 def prepared(folder, *recordings, split=None, media_folder=None):
     """With no streams, which annotation never reads."""
     split = split or {recording.name: "train" for recording in recordings}
-    with mock.patch("floorjax.runs.prepare.oracle_streams", return_value=[]):
+    with mock.patch("floorjax.ingest.prepare.oracle_streams", return_value=[]):
         return prepare(Corpus("dinners", recordings, media_folder=media_folder), folder, split)
 
 
@@ -78,7 +78,7 @@ def confirmed_labels(store):
 @contextlib.contextmanager
 def desk_at(store, reviewer="ann", mode="review", **selection):
     with open_store(store) as opened:
-        yield Desk(opened, reviewer, mode, Selection(**selection))
+        yield ReviewSession(opened, reviewer, mode, Selection(**selection))
 
 
 def give(desk, subject, subtype="", choice=None, **fields):

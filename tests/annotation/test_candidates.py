@@ -4,8 +4,8 @@ import itertools
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from floorjax.annotation.candidates import find_items
 from floorjax.annotation.items import Mining
+from floorjax.annotation.mining.candidates import find_items
 from floorjax.annotation.transcript import Transcript
 from floorjax.timeline.recording import Utterance
 from tests.annotation import support

@@ -38,7 +38,7 @@ def test_a_frozen_protocol_fixes_settings_prompts_and_models(tmp_path, service):
 
 
 def test_a_reviewer_is_warned_before_a_decision_can_rule_out_the_freeze(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("floorjax.annotation.server.serve", lambda *_: None)
+    monkeypatch.setattr("floorjax.annotation.review.server.serve", lambda *_: None)
     store = mined(tmp_path, *TALKS, split=SPLIT)
     for split, warned in (("train", False), ("all", True)):
         annotate("review", store, reviewer="ann", split=split)

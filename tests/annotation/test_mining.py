@@ -40,7 +40,7 @@ def test_decisions_survive_mining_again_with_settings_that_would_drop_them(store
 def test_interrupted_mining_is_not_taken_for_finished_and_resumes(tmp_path):
     talks = dinner("one"), dinner("two")
     data = prepared(tmp_path / "data", *talks).folder
-    with mock.patch("floorjax.annotation.mining._mine_recording", side_effect=[0, KeyboardInterrupt]):
+    with mock.patch("floorjax.annotation.mining.mine._mine_recording", side_effect=[0, KeyboardInterrupt]):
         assert "interrupted" in refusal("annotate", "mine", data=data, store=tmp_path / "store")
     assert "has not finished" in refusal("annotate", "export", store=tmp_path / "store", out=tmp_path / "x")
     assert exported(mined(tmp_path, *talks)) == exported(mined(tmp_path / "whole", *talks))

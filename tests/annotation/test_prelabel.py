@@ -13,8 +13,8 @@ import time
 
 import pytest
 
-from floorjax.annotation.chat import Endpoint
-from floorjax.annotation.prelabel import MAX_FAILURES_IN_A_ROW
+from floorjax.annotation.prelabel.chat import Endpoint
+from floorjax.annotation.prelabel.two_pass import MAX_FAILURES_IN_A_ROW
 from floorjax.annotation.store import DATABASE, open_store
 from floorjax.base.errors import FloorjaxError
 from tests.annotation import support

@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score
 
-from floorjax.annotation.cases import Panels, draw_cases
-from floorjax.annotation.confirmed import Confirmed
+from floorjax.annotation.scoring.cases import Panels, draw_cases
+from floorjax.annotation.scoring.confirmed import Confirmed
 from floorjax.evaluation.truth import Truth
 from floorjax.protocol.events import find_events
-from floorjax.runs.subjects import saved_subject
+from floorjax.scoring.prediction_sets import saved_predictions
 from floorjax.store.ledger import read_ledger
 from floorjax.store.predictions import Forecast, write_forecasts
-from floorjax.store.prepared import Prepared
+from floorjax.store.prepared import PreparedDataset
 from floorjax.timeline.recording import Utterance
 from tests.annotation import support
 from tests.annotation.support import ANSWER, CUT_OFF, NOD, OPENING, annotate, decide, dinner, exported, mined
@@ -37,7 +37,7 @@ def export(store):
 
 def events_of(store, labels, timing="pre"):
     decide(store, labels)
-    data = Prepared(store.parent / "data")
+    data = PreparedDataset(store.parent / "data")
     (view,) = data.views(["dinner"])
     pairs = Confirmed(export(store), data, ["dinner"]).labelled_events(view, timing)
     return {item.id: event.excluded or (event.source_row, event.outcome, event.bin) for (item, *_), event in pairs}
@@ -98,7 +98,7 @@ def test_evaluate_scores_confirmed_events_and_sets_apart_entries_with_no_release
     decide(store, LABELS)
     # Response: the positive (row 14) is behind the handover alone. Yield: the positive (row 27) is first.
     wearer = {14: 0.6, 49: 0.7, 39: 0.2, 34: 0.1, 79: 0.65, 19: 0.9, 21: 0.8, 27: 0.3}
-    folder = predictions(tmp_path / "model", Prepared(tmp_path / "data"), wearer=wearer)
+    folder = predictions(tmp_path / "model", PreparedDataset(tmp_path / "data"), wearer=wearer)
     flags = {"data": tmp_path / "data", "split": "train", "predictions": folder, "out": tmp_path / "out"}
     floorjax("evaluate", events=export(store), **flags)
     summary = json.loads((tmp_path / "out/summary.json").read_text())
@@ -120,7 +120,7 @@ def test_evaluate_scores_confirmed_events_and_sets_apart_entries_with_no_release
 def test_no_confirmed_event_means_no_score_and_test_is_behind_the_gate(tmp_path):
     store = mined(tmp_path, split={"dinner": "test"})
     annotate("prelabel", store, rules=True)
-    data = Prepared(tmp_path / "data")
+    data = PreparedDataset(tmp_path / "data")
     one, two = (predictions(tmp_path / str(seed), data, seed) for seed in (1, 2))
     flags = {"data": data.folder, "split": "test", "events": export(store), "out": tmp_path / "out"}
     message = refusal("evaluate", predictions=one, exploratory=True, **flags)
@@ -130,7 +130,7 @@ def test_no_confirmed_event_means_no_score_and_test_is_behind_the_gate(tmp_path)
     figure = {**flags, "predictions": f"{one},{two}", "out": tmp_path / "figure"}
     assert "test split" in refusal("evaluate", predictions=one, **flags)
     assert "test split" in refusal("annotate", "figure", **figure) and not read_ledger(data.folder)
-    with mock.patch("floorjax.annotation.figure.write_report"):
+    with mock.patch("floorjax.annotation.scoring.figure.write_report"):
         floorjax("annotate", "figure", exploratory=True, **figure)
     assert len(read_ledger(data.folder)) == 2
 
@@ -161,12 +161,12 @@ def test_cases_follow_the_seed_and_not_the_scores(tmp_path):
     scene = [each._replace(text=rf"$\frac{{$ {each.text}") if each.start == 1000 else each for each in support.SCENE]
     store = mined(tmp_path, dinner(scenes=12, scene=scene))
     annotate("prelabel", store, rules=True)
-    data, events = Prepared(tmp_path / "data"), export(store)
+    data, events = PreparedDataset(tmp_path / "data"), export(store)
     folders = [predictions(tmp_path / f"model{seed}", data, seed) for seed in range(4)]
 
     confirmed = Confirmed(events, data, ["dinner"], suggested=True)
     truth = Truth(data, ["dinner"], events_of=confirmed.events_of)
-    subjects = [saved_subject(folder, data, ["dinner"], "pre", "floorjax", None) for folder in folders]
+    subjects = [saved_predictions(folder, data, ["dinner"], "pre", "floorjax", None) for folder in folders]
 
     def drawn(runs, seed=0):
         draws = draw_cases(confirmed, truth, runs, Panels(seed=seed))
@@ -193,7 +193,7 @@ def test_the_chain_on_a_real_meeting(tmp_path, ami_dev):
     annotate("prelabel", store, rules=True)
     rows = exported(store, sample=400)
     decide(store, {item: (row["suggestion"]["subtype"], row["suggestion"]["choice"]) for item, row in rows.items()})
-    data, path = Prepared(tmp_path / "data"), export(store)
+    data, path = PreparedDataset(tmp_path / "data"), export(store)
     floorjax(
         "evaluate", data=data.folder, predictions=predictions(tmp_path / "model", data), events=path, out=tmp_path / "o"
     )

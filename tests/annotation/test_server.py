@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from floorjax.annotation.server import create_app
+from floorjax.annotation.review.server import create_app
 from floorjax.timeline.recording import MediaFile
 from tests.annotation.support import PAUSE, annotate, confirmed_labels, desk_at, dinner, prepared
 from tests.helpers import refusal

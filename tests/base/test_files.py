@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from floorjax.base.errors import FloorjaxError
-from floorjax.base.locks import claimed
+from floorjax.base.locks import lock_output_dir
 from floorjax.base.reading import read_array, read_stored, read_text
 from floorjax.base.writing import atomic_file, csv_text, write_stored, write_user_file
 
@@ -56,9 +56,9 @@ def test_formulas_stay_text_in_csv():
 
 
 def test_a_folder_belongs_to_one_job_and_one_writer(tmp_path):
-    with claimed(tmp_path / "run", {"rate": 1}), pytest.raises(FloorjaxError, match="another floorjax process"):
-        claimed(tmp_path / "run", {"rate": 1}).__enter__()
+    with lock_output_dir(tmp_path / "run", {"rate": 1}), pytest.raises(FloorjaxError, match="another floorjax process"):
+        lock_output_dir(tmp_path / "run", {"rate": 1}).__enter__()
     with pytest.raises(FloorjaxError, match="rate was 1, now 2"):
-        claimed(tmp_path / "run", {"rate": 2}).__enter__()
+        lock_output_dir(tmp_path / "run", {"rate": 2}).__enter__()
     with pytest.raises(FloorjaxError, match="already holds other files"):
-        claimed(tmp_path, {"rate": 1}).__enter__()
+        lock_output_dir(tmp_path, {"rate": 1}).__enter__()

@@ -4,9 +4,9 @@ import csv
 import pytest
 
 from floorjax.corpora.corpus import Corpus
+from floorjax.ingest.prepare import prepare
 from floorjax.protocol.events import find_events
 from floorjax.protocol.settings import Protocol
-from floorjax.runs.prepare import prepare
 from tests.helpers import conversation, floorjax
 
 

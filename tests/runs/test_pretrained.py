@@ -11,10 +11,10 @@ from floorjax.corpora.corpus import Corpus
 from floorjax.corpora.primock import read_primock
 from floorjax.evaluation.metrics import all_metrics
 from floorjax.evaluation.truth import Truth
+from floorjax.ingest.prepare import prepare
 from floorjax.runs import pretrain
-from floorjax.runs.prepare import prepare
 from floorjax.runs.run import BUNDLED, Run
-from floorjax.store.prepared import Prepared
+from floorjax.store.prepared import PreparedDataset
 from floorjax.streaming.forecaster import frozen_run
 from tests.helpers import floorjax, meeting, refusal
 
@@ -54,7 +54,7 @@ def test_a_report_says_that_inputs_are_annotations_and_which_recordings_were_lea
 
 def test_an_excerpt_of_a_training_meeting_is_known_by_its_speakers(shared_data, tmp_path):
     floorjax("prepare", corpus="rttm", source=shared_data / "ami_audio", out=tmp_path / "data")
-    assert "Trained on speakers of" in labels_of(Prepared(tmp_path / "data"), tmp_path / "scores", split="all")
+    assert "Trained on speakers of" in labels_of(PreparedDataset(tmp_path / "data"), tmp_path / "scores", split="all")
 
 
 def test_with_nobody_in_view_the_person_set_adds_nothing(meetings):

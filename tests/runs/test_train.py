@@ -11,7 +11,7 @@ from floorjax.evaluation.truth import Truth
 from floorjax.runs.predict import forecast
 from floorjax.runs.run import Run
 from floorjax.runs.train import Fold, train_run
-from floorjax.store.prepared import Prepared
+from floorjax.store.prepared import PreparedDataset
 from tests.helpers import floorjax, refusal
 
 TRAIN = {"config": "simulated", "epochs": 3}
@@ -48,7 +48,7 @@ def test_a_run_learns_and_its_report_says_what_it_is(simulated, trained, tmp_pat
 @pytest.mark.parametrize("shape", [(1, 7), (5, 256)])
 def test_batch_size_chunking_and_padding_do_not_change_predictions(simulated, trained, shape):
     run, names = Run(trained), simulated.names("dev")
-    again = dict(forecast(run.model, run.feed(simulated), names, shape=shape))
+    again = dict(forecast(run.model, run.pipeline(simulated), names, shape=shape))
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), run.forecasts(simulated, names), again)
 
 
@@ -132,4 +132,4 @@ def test_compare_pairs_a_run_with_saved_predictions(copies, tmp_path):
     assert "--exploratory" in refusal("compare", out=tmp_path / "c", **flags)
     floorjax("compare", "--exploratory", out=tmp_path / "c", **flags)
     assert (summary(tmp_path / "c")["exploratory"], summary(tmp_path / "c")["earlier_looks"]) == (True, 1)
-    assert Prepared(copies["data"]).names("test") == summary(tmp_path / "c")["recordings"]
+    assert PreparedDataset(copies["data"]).names("test") == summary(tmp_path / "c")["recordings"]

@@ -3,7 +3,7 @@ import pytest
 
 from floorjax.sentiment import files
 from floorjax.sentiment.audit import audit, read_splits
-from floorjax.sentiment.clips import fit_scalings, joined, standardised
+from floorjax.sentiment.clips import fit_norm_stats, joined, standardised
 from floorjax.sentiment.files import FeatureFile
 from tests.helpers import floorjax, refusal
 
@@ -21,9 +21,9 @@ def one_clip(**fields):
 def test_masks_come_from_the_attention_mask_zero_rows_and_non_finite_values(saved):
     clips = FeatureFile(saved(one_clip())).clips("all", labelled=False)
     assert [marks(stream.mask[0]) for stream in clips.streams.values()] == ["xxxxx.", ".x.x..", "......"]
-    scalings = fit_scalings(clips)
-    np.testing.assert_allclose(scalings["audio"], [[2, 4], [1.4826, 1]])
-    scaled = standardised(clips, scalings).streams["audio"].values[0].astype(float)
+    norm_stats = fit_norm_stats(clips)
+    np.testing.assert_allclose(norm_stats["audio"], [[2, 4], [1.4826, 1]])
+    scaled = standardised(clips, norm_stats).streams["audio"].values[0].astype(float)
     np.testing.assert_allclose(scaled, [[0, 0], [-0.674, 0], [0, 0], [0.674, 0], [0, 0], [0, 0]], atol=0.005)
 
     found = audit({"all": clips})

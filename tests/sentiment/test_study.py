@@ -8,8 +8,8 @@ import pytest
 from sklearn.metrics import f1_score
 
 from floorjax.sentiment import study as study_module
-from floorjax.sentiment.chosen import Chosen
 from floorjax.sentiment.planted import planted, write_planted
+from floorjax.sentiment.selected import SelectedModel
 from tests.helpers import floorjax, refusal
 
 QUICK = {"epochs": 6, "batch_size": 8, "draws": 200, "max_shift": 2, "percents": "10,30"}
@@ -110,8 +110,8 @@ def test_normalisation_comes_from_the_training_clips_alone(files, saved, tmp_pat
     document["valid"]["vision"] = 1000 * np.abs(document["valid"]["vision"])
     floorjax("sentiment", "study", aligned=saved(document), out=tmp_path / "out", **ONE_RUN)
     rows = document["train"]["vision"][document["train"]["vision"].any(axis=2)]
-    scaling = Chosen(tmp_path / "out").restore()["scalings"]["vision"]
-    np.testing.assert_allclose(scaling.centre, np.median(rows, axis=0), atol=1e-6)
+    stats = SelectedModel(tmp_path / "out").restore()["scalings"]["vision"]
+    np.testing.assert_allclose(stats.loc, np.median(rows, axis=0), atol=1e-6)
 
 
 def test_an_interrupted_study_does_only_what_is_missing(study, files, tmp_path, monkeypatch, no_report):

@@ -11,10 +11,10 @@ from floorjax.base.errors import FloorjaxError
 from floorjax.features.stream import StreamSpec
 from floorjax.models.config import Inputs, ModelConfig
 from floorjax.models.objective import param_shapes, predict, state_for
-from floorjax.runs.predict import Trained
+from floorjax.runs.predict import TrainedModel
 from floorjax.streaming.forecaster import Forecaster
 from floorjax.streaming.slots import seat
-from floorjax.transforms.masked import Masked, Scaling
+from floorjax.transforms.masked import Masked, NormStats
 
 ROWS, EVERYONE = 40, "abcde"
 KINDS = {
@@ -41,8 +41,8 @@ def built(name):
     }
     shapes = param_shapes(config, {role: spec.shape for role, spec in specs.items()})
     params = jax.tree.map(lambda leaf: rng.normal(0, 0.4, leaf.shape).astype(np.float32), shapes)
-    scalings = {role: Scaling(*np.full((2, *spec.feature_shape), 0.7, np.float32)) for role, spec in specs.items()}
-    model = Trained(config, params, scalings)
+    norm_stats = {role: NormStats(*np.full((2, *spec.feature_shape), 0.7, np.float32)) for role, spec in specs.items()}
+    model = TrainedModel(config, params, norm_stats)
     return model, Forecaster(model, specs, {"response": 0.5}, people=3)
 
 
@@ -83,7 +83,9 @@ def test_steps_equal_one_pass_with_nothing_compiled_or_grown(name):
     assert jax.tree.map(np.shape, state.memory) == jax.tree.map(np.shape, forecaster.start().memory)
 
     batch = {role: Masked(values[None].astype(np.float16), mask[None]) for role, (values, mask) in inputs.items()}
-    whole = predict(model.config, model.params, model.scalings, batch, state_for(model.config, batch), np.ones(1, bool))
+    whole = predict(
+        model.config, model.params, model.norm_stats, batch, state_for(model.config, batch), np.ones(1, bool)
+    )
     exists, dense, incidence = jax.device_get(whole[0])
     assert [decision.valid for decision in decisions] == exists[0].tolist() and not exists.all()
     for row, decision in enumerate(decisions):

@@ -18,7 +18,7 @@ from floorjax.extraction.settings import ExtractOptions
 from floorjax.extraction.windows import span_windows
 from floorjax.runs import train
 from floorjax.runs.run import Run
-from floorjax.store.prepared import Prepared
+from floorjax.store.prepared import PreparedDataset
 from tests import media
 from tests.helpers import floorjax, refusal
 
@@ -33,7 +33,7 @@ def talks(tmp_path_factory):
     floorjax("train", config="logmel", data=data, out=run, epochs=2, batch_size=4)
     assert "is not frozen" in refusal("stream", run=run, media=source / "talk0.wav")
     floorjax("freeze", run=run)
-    name = Prepared(data).names("dev")[0]
+    name = PreparedDataset(data).names("dev")[0]
     return types.SimpleNamespace(data=data, run=run, name=name, wav=source / f"{name}.wav")
 
 
@@ -48,7 +48,7 @@ def stream(capsys):
 
 
 def assert_equal_offline(lines, run, data, name):
-    offline = Run(run).forecasts(Prepared(data), [name])[name]
+    offline = Run(run).forecasts(PreparedDataset(data), [name])[name]
     assert [line["time_ms"] for line in lines] == [200 * (row + 1) for row in range(len(offline.dense))]
     np.testing.assert_allclose([line["dense"] for line in lines], offline.dense, rtol=0, atol=1e-5)
     for family, incidence in offline.incidence.items():
@@ -158,7 +158,7 @@ def test_easycom_video_streams_through_the_tiny_omni_and_person_tracks(tiny_omni
 def test_imported_rows_and_media_go_together(talks, stream, tmp_path):
     data, run = shutil.copytree(talks.data, tmp_path / "data"), tmp_path / "run"
     (tmp_path / "omni").mkdir()
-    for index, name in enumerate(Prepared(data).entries):
+    for index, name in enumerate(PreparedDataset(data).entries):
         np.save(tmp_path / "omni" / f"{name}.npy", np.random.default_rng(index).random((100, 2, 3), np.float32))
     floorjax("features", data=data, source=tmp_path / "omni", context_ms=0, privileged="no")
     floorjax("train", config="logmel", data=data, out=run, epochs=1, **{"inputs.state": "state", "audio": "logmel"})

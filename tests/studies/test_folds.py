@@ -1,7 +1,7 @@
 import pytest
 
 from floorjax.configs import ami_gaze, loss_structure
-from floorjax.store.prepared import Entry, Prepared
+from floorjax.store.prepared import Entry, PreparedDataset
 from floorjax.studies.folds import pretraining_fold, study_folds
 
 #             name, split, group, people, has gaze
@@ -23,7 +23,7 @@ def data():
     entries = [
         Entry(name=n, split=s, group=g, identities=tuple(p), has_gaze=x, **blank) for n, s, g, p, x in RECORDINGS
     ]
-    data = Prepared.__new__(Prepared)
+    data = PreparedDataset.__new__(PreparedDataset)
     data.entries, data.manifest = (
         {entry.name: entry for entry in entries},
         type("Manifest", (), {"recordings": entries}),

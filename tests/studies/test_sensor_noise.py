@@ -4,7 +4,7 @@ import json
 import pytest
 
 from floorjax.corpora.corpus import Corpus
-from floorjax.runs.prepare import prepare
+from floorjax.ingest.prepare import prepare
 from tests.helpers import floorjax, meeting
 
 

@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 
 from floorjax.configs import egospeak, person_set
+from floorjax.input_pipeline.pipeline import InputPipeline
 from floorjax.models.objective import count_params, param_shapes
 from floorjax.protocol import events
-from floorjax.runs.feed import Feed
 from floorjax.runs.run import Run
+from floorjax.scoring import audit
 from floorjax.store.ledger import read_ledger
-from floorjax.store.prepared import Prepared
-from floorjax.studies import audit
-from floorjax.studies.conduct import choose_headline
+from floorjax.store.prepared import PreparedDataset
+from floorjax.studies.run_study import choose_headline
 from floorjax.studies.study import Study
 from floorjax.studies.variants import variant_configs
 from tests.helpers import floorjax, refusal
@@ -83,7 +83,8 @@ def test_missing_stretches_hurt_where_the_cue_is(demo, tmp_path):
 def test_parameter_counts_are_matched(simulated, every_arm, matched):
     configs = variant_configs(person_set.get_config("simulated").changed({"match_every_arm": every_arm}), simulated)
     sizes = {
-        name: count_params(param_shapes(x.model, Feed(simulated, x.model.inputs).shapes)) for name, x in configs.items()
+        name: count_params(param_shapes(x.model, InputPipeline(simulated, x.model.inputs).shapes))
+        for name, x in configs.items()
     }
     close = [name for name, size in sizes.items() if abs(size / sizes["wearer_set"] - 1) <= 0.02]
     assert len(close) == matched and "temporal_control" in close
@@ -122,7 +123,7 @@ def test_dev_chooses_the_person_set_with_the_fewest_false_entries(demo, tmp_path
         shutil.copytree(predictions, runs / name / "seed0" / "predictions", dirs_exist_ok=True)
     record = Study(demo / "study").record
     changes = {"config": record.config.changed({"headline": "dev"}), "variants": ("g_a", "first", "best")}
-    assert choose_headline(Study(tmp_path, record.model_copy(update=changes)), Prepared(demo / "data")) == "best"
+    assert choose_headline(Study(tmp_path, record.model_copy(update=changes)), PreparedDataset(demo / "data")) == "best"
 
 
 def test_a_failed_audit_stops_the_study_before_any_training(simulated, tmp_path, monkeypatch):

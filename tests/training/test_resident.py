@@ -6,7 +6,7 @@ import pytest
 
 from floorjax.configs import simulated as simulated_config
 from floorjax.runs.train import train_run
-from floorjax.sentiment.clips import MODALITIES, Clips, fit_scalings, standardised
+from floorjax.sentiment.clips import MODALITIES, Clips, fit_norm_stats, standardised
 from floorjax.sentiment.config import StudyConfig
 from floorjax.sentiment.model import train
 from floorjax.training import resident, step
@@ -40,5 +40,5 @@ def test_a_sentiment_model_keeps_its_clips(tmp_path, both_ways):
     rng, config = np.random.default_rng(0), StudyConfig().changed({"epochs": 1, "embed_width": 4, "network.width": 4})
     streams = {name: Masked(rng.standard_normal((20, 6, 3), np.float32), np.ones((20, 6), bool)) for name in MODALITIES}
     clips = Clips(np.arange(20).astype(str), streams, np.full(20, 6), rng.standard_normal(20, np.float32))
-    clips = standardised(clips, fit_scalings(clips), bfloat16=False)
+    clips = standardised(clips, fit_norm_stats(clips), bfloat16=False)
     assert both_ways(lambda name: train(config, "concat", 0, clips, tmp_path / name, None).params) == set(MODALITIES)

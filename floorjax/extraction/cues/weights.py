@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from floorjax.base.download import cache_folder, download
-from floorjax.base.errors import FloorjaxError, blaming
+from floorjax.base.errors import FloorjaxError, error_context
 from floorjax.base.hashing import hash_file
 
 
@@ -38,7 +38,7 @@ def weights_path(weights: Weights) -> Path:
     path = folder / weights.url.rpartition("/")[2]
     if not path.exists():
         advice = "save it there yourself, or set FLOORJAX_MODELS to a folder that has it"
-        with blaming(f"{path}: is absent, and {weights.url} cannot be downloaded ({advice})", OSError):
+        with error_context(f"{path}: is absent, and {weights.url} cannot be downloaded ({advice})", OSError):
             download(weights.url, weights.sha256, path)
     elif hash_file(path) != weights.sha256:
         raise FloorjaxError(f"{path}: is damaged or another version; delete it, or replace it with {weights.url}")

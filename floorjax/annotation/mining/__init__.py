@@ -1,0 +1,1 @@
+"""Finds the speech boundaries that may be floor events."""

@@ -1,0 +1,1 @@
+"""Suggests labels: by a language model, by rules, or from a file."""

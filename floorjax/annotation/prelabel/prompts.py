@@ -1,0 +1,94 @@
+"""What a model is asked about an item, and the reading of its answer."""
+
+import functools
+import json
+import re
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import pydantic
+
+from floorjax.annotation.items import Item
+from floorjax.annotation.store import Store
+from floorjax.annotation.suggestions import PASSES, Opinion
+from floorjax.annotation.vocabulary import checked_label, subtypes, vocabulary
+from floorjax.base.errors import FloorjaxError, error_context, listed
+from floorjax.base.hashing import hash_value
+from floorjax.base.reading import read_text
+from floorjax.base.settings import validated
+
+MAX_PROMPT_BYTES = 1 << 20
+_MAX_EVIDENCE = 400
+_MAX_LINE_CHARACTERS = 2000
+_FENCE = re.compile(r"\A\s*```(?:json)?|```\s*\Z")
+
+
+class _Answer(pydantic.BaseModel):
+    evidence: str | None = None
+    verdict: str
+    type: str
+    subtype: str
+    choice: str | None = None
+
+
+class Prompts:
+    """A version in data/prompts, or a folder with the same three files."""
+
+    def __init__(self, version: str) -> None:
+        shipped = {each.name: Path(str(each)) for each in (resources.files("floorjax.data") / "prompts").iterdir()}
+        if not (folder := shipped.get(version, Path(version).expanduser())).is_dir():
+            raise FloorjaxError(f"{version}: neither a version of the prompts ({listed(sorted(shipped))}) nor a folder")
+        self.texts = {
+            name: "\n".join(read_text(folder / f"{name}.txt", MAX_PROMPT_BYTES).splitlines()).strip()
+            for name in ("common", *PASSES)
+        }
+        if "json" not in self.texts["common"].lower():
+            raise FloorjaxError(f"{folder / 'common.txt'}: must ask for json, or JSON mode may emit only white space")
+        self.digest = hash_value([self.texts, vocabulary()])[:12]
+
+    def messages(self, store: Store, item: Item) -> dict[str, list[dict[str, str]]]:
+        """By pass. Neither pass sees the other's answer. The item is JSON, so its words cannot pose as the prompt."""
+        lines = store.transcript(item.recording).between(*item.context(store.settings))
+        moment = {
+            **{field: getattr(item, field) for field in ("id", "kind", "wearer", "time_ms", "facts")},
+            "transcript": [line._replace(text=line.text[:_MAX_LINE_CHARACTERS]) for line in lines],
+        }
+        user = {"role": "user", "content": json.dumps(moment, ensure_ascii=False, separators=(",", ":"))}
+        systems = {name: "\n\n".join([self.texts["common"], _task(item.kind), self.texts[name]]) for name in PASSES}
+        return {name: [{"role": "system", "content": system}, user] for name, system in systems.items()}
+
+
+@functools.cache
+def _task(kind: str) -> str:
+    labels = (
+        f"- {each['verdict']}, {each['type']}, {name}: {each['meaning']}" + " It takes a choice." * each["takes_choice"]
+        for name, each in subtypes(kind).items()
+    )
+    question = vocabulary()["kinds"][kind]["question"]
+    return "\n".join([f"The question: {question}", "The labels, as verdict, type, subtype:", *labels])
+
+
+def answer_schema(item: Item) -> dict[str, Any]:
+    """The valid answers as a JSON schema, for servers that can hold a model to one."""
+    forms = []
+    for name, each in subtypes(item.kind).items():
+        properties = {
+            "evidence": {"type": "string", "maxLength": _MAX_EVIDENCE // 2},
+            "verdict": {"const": each["verdict"]},
+            "type": {"const": each["type"]},
+            "subtype": {"const": name},
+            "choice": {"enum": [None, *(item.options if each["takes_choice"] else ())]},
+        }
+        forms.append({"type": "object", "properties": properties, "required": list(properties)})
+    return {"anyOf": [{**form, "additionalProperties": False} for form in forms]}
+
+
+def read_answer(item: Item, content: str) -> Opinion:
+    with error_context("the reply is not JSON", ValueError, RecursionError):
+        document = json.loads(_FENCE.sub("", content))
+    answer = validated(_Answer, document, "the reply")
+    label = checked_label(item, answer.subtype, answer.choice)
+    if (answer.verdict, answer.type) != (label.verdict, label.type):
+        raise FloorjaxError(f"{label.subtype} has the verdict {label.verdict} and the type {label.type}")
+    return Opinion(label, (answer.evidence or "")[:_MAX_EVIDENCE])

@@ -1,0 +1,1 @@
+"""The app in which people label items, and the report on their work."""

@@ -1,0 +1,134 @@
+"""What the review page shows, as plain data."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from floorjax.annotation import items
+from floorjax.annotation.decisions import REVIEW, Decision, Log
+from floorjax.annotation.items import Item
+from floorjax.annotation.outcomes import Outcome
+from floorjax.annotation.review.blind import MARKS, Stretch
+from floorjax.annotation.store import Store
+from floorjax.annotation.transcript import Span
+from floorjax.annotation.vocabulary import subtypes, vocabulary
+
+_STRETCH_MARGIN_MS = 3000
+_REASON_KEYS = {
+    "ambiguous": "a",
+    "needs_audio_or_video": "v",
+    "no_transcript": "n",
+    "unintelligible": "i",
+    "wrong_timing": "t",
+    "wrong_speaker": "s",
+    "cut_by_edge": "e",
+}
+_FLAGS = {
+    "wearer_speech_intervenes": "wearer speech intervenes",
+    "onset_intervenes": "another onset intervenes",
+    "concurrent_speech": "concurrent speech",
+    "already_talking": "already talking",
+    "began_during": "began during the wearer's speech",
+    "active_before": "active just before",
+    "active_after": "active just after",
+    "crosses": "crosses the offset",
+}
+
+
+def item_screen(store: Store, item: Item, own: Decision | None) -> dict[str, Any]:
+    kind = vocabulary()["kinds"][item.kind]
+    labels = [
+        {"key": _REASON_KEYS.get(name, str(number)), "subtype": name, **definition}
+        for number, (name, definition) in enumerate(subtypes(item.kind).items(), start=1)
+    ]
+    options = [
+        {
+            **option,
+            "text": _described(option, f"{option['speaker']} at {_seconds(option['time_ms'] - item.time_ms, '+')}"),
+        }
+        for option in item.options.values()
+    ]
+    return {
+        **_scene(store, item.recording, item.wearer, item.context(store.settings)),
+        "title": kind["title"],
+        "question": kind["question"],
+        "time_ms": item.time_ms,
+        "run": [item.facts[key] for key in ("speaker", "run_start_ms", "run_end_ms")],
+        "facts": list(_facts(item)),
+        "choice_name": kind.get("choice"),
+        "options": options,
+        "labels": labels,
+        "own": own and own.label.plain(),
+    }
+
+
+def hints(outcome: Outcome, log: Log) -> dict[str, Any]:
+    item, suggestion, ruling = outcome
+    others = log.standing(item.id, REVIEW).values()
+    return {
+        "suggestion": suggestion and suggestion.plain(),
+        "reviews": [{"reviewer": decision.reviewer, **decision.label.plain()} for decision in others],
+        "by_onset": ruling.by_onset,
+    }
+
+
+def stretch_screen(store: Store, stretch: Stretch, own: Decision | None) -> dict[str, Any]:
+    first, last = next(span for span in store.transcript(stretch.recording).spans if stretch.start < span[1])
+    window = max(first, stretch.start - _STRETCH_MARGIN_MS), min(last, stretch.end + _STRETCH_MARGIN_MS)
+    return {
+        **_scene(store, stretch.recording, stretch.wearer, window),
+        "title": "Random stretch",
+        "question": "Mark every event in the unshaded part, then press Enter.",
+        "time_ms": stretch.start,
+        "stretch": [stretch.start, stretch.end],
+        "marks": own.body["marks"] if own else [],
+        "labels": [
+            {"key": str(number), "subtype": name, "type": mark.family, "verdict": "mark", "meaning": mark.meaning}
+            for number, (name, mark) in enumerate(MARKS.items(), start=1)
+        ],
+    }
+
+
+def _scene(store: Store, recording: str, wearer: str, window: Span) -> dict[str, Any]:
+    transcript = store.transcript(recording)
+    lines = transcript.between(*window)
+    speaking = {line.speaker for line in lines}
+    few = len(transcript.participants) <= 6
+    return {
+        "recording": recording,
+        "wearer": wearer,
+        "lanes": [wearer, *(each for each in transcript.participants if each != wearer and (few or each in speaking))],
+        "window": window,
+        "lines": [line._asdict() for line in lines],
+    }
+
+
+def _seconds(milliseconds: int, sign: str = "") -> str:
+    return f"{milliseconds / 1000:{sign}.2f} s".replace("-", "\N{MINUS SIGN}")
+
+
+def _described(facts: Mapping[str, Any], lead: str) -> str:
+    notes = [words for flag, words in _FLAGS.items() if facts.get(flag)]
+    if facts.get("crosses_with_tolerance") and not facts["crosses"]:
+        notes.append("crosses it within the tolerance")
+    if facts.get("overlap_ms"):
+        notes.append(f"overlap {_seconds(facts['overlap_ms'])}")
+    return f"{lead}: {', '.join(notes)}" if notes else lead
+
+
+def _facts(item: Item) -> Iterator[str]:
+    facts, time = item.facts, item.time_ms
+    yield f"{facts['speaker']} speaks for {_seconds(facts['run_end_ms'] - facts['run_start_ms'])}"
+    if item.kind == items.ENTRY:
+        if facts["previous_wearer_end_ms"] is not None:
+            yield f"The wearer last spoke {_seconds(time - facts['previous_wearer_end_ms'])} earlier"
+        yield f"Talking at the onset: {', '.join(facts['talking_at_onset']) or 'nobody'}"
+    elif item.kind == items.YIELD:
+        yield from (text for each in facts["others"] if (text := _described(each, each["speaker"])) != each["speaker"])
+        if facts["next_onset"]:
+            yield f"Next onset: {facts['next_onset'][1]} at {_seconds(facts['next_onset'][0] - time, '+')}"
+        if facts["next_wearer_onset_ms"] is not None:
+            yield f"The wearer speaks again at {_seconds(facts['next_wearer_onset_ms'] - time, '+')}"
+    elif item.kind in (items.PAUSE, items.HANDOVER):
+        yield f"{facts['next_speaker']} starts at {_seconds(facts['gap_ms'], '+')}, and the wearer is silent"
+    else:
+        yield f"The wearer talks on until {_seconds(facts['wearer_end_ms'] - time, '+')}"

@@ -1,0 +1,195 @@
+"""The workload and audit tables."""
+
+import collections
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from floorjax.annotation import frozen
+from floorjax.annotation.decisions import Log
+from floorjax.annotation.items import KINDS
+from floorjax.annotation.outcomes import CONFIRMED, DISPUTED, Outcome, outcomes
+from floorjax.annotation.prelabel.backchannels import backchannel_counts
+from floorjax.annotation.review import blind
+from floorjax.annotation.store import Selection, Store
+from floorjax.annotation.vocabulary import EVENT, EXCLUDE, GROUPS, HARD_NEGATIVE, Label, vocabulary
+from floorjax.base.locks import lock_output_dir
+from floorjax.base.tables import Cell, Number, Table
+from floorjax.evaluation.caveats import SIMULATED
+from floorjax.report.document import write_report
+from floorjax.stats.ratios import ratio
+from floorjax.store.prepared import PreparedDataset
+
+
+class _Case(NamedTuple):
+    """What the tables tell apart. Items are counted by it, so memory does not grow with them."""
+
+    kind: str
+    source: str | None
+    suggested: Label | None
+    passes_agree: bool | None
+    status: str
+    confirmed: Label | None
+    review: str | None  # what the reviewer did
+
+
+Cases = collections.Counter[_Case]
+
+
+def write_audit(
+    store: Store, selection: Selection, data: PreparedDataset | None, out: Path
+) -> tuple[list[Table], list[str]]:
+    """Returns the tables and the labels that qualify them. Run again, it brings the same folder up to date."""
+    log, ids, recordings = Log(store), list(store.select(selection)), store.recordings(selection.split)
+    job = {"kind": "an annotation report", "store": str(store.folder.resolve()), "selection": str(selection)}
+    with lock_output_dir(out, job):
+        cases = collections.Counter(map(_case, outcomes(log, ids, "counting")))
+        tables = [
+            _workload(cases),
+            _shares("outcomes", "Outcomes", cases, "verdict", (EVENT, HARD_NEGATIVE, EXCLUDE)),
+            _shares("exclusions", "Exclusions by group", cases, "type", GROUPS),
+            _shares("subtypes", "Subtypes and reasons", cases, "subtype", list(vocabulary()["labels"])),
+            _passes(cases),
+            _reviews(cases),
+            _double_labelling(log, ids),
+            _candidate_recall(log, recordings),
+            _calls(store),
+            _backchannels(store, data, recordings),
+        ]
+        digest = frozen.read_protocol(store).get("digest")
+        labels = [
+            *[SIMULATED] * (store.get("corpus") == "simulated"),
+            "Suggestions come from a model or from rules. Only the counts marked human-confirmed are people's labels.",
+            f"Annotation protocol {digest}." if digest else "The annotation protocol is not frozen.",
+        ]
+        write_report(out, f"Annotation of {len(recordings)} {store.get('corpus')} recordings", labels, tables)
+    return tables, labels
+
+
+def _case(outcome: Outcome) -> _Case:
+    item, suggestion, ruling = outcome
+    review = None
+    if ruling.label:
+        shown = ruling.decisions[0].body["suggested"]
+        review = "no suggestion shown" if not shown else "relabelled"
+        if ruling.by_onset:
+            review = "settled by the onset"
+        elif shown and shown["subtype"] == ruling.label.subtype:
+            review = "accepted" if shown["choice"] == ruling.label.choice else "another choice"
+    confirmed = ruling.label and Label(ruling.label.subtype)
+    if not suggestion:
+        return _Case(item.kind, None, None, None, ruling.status, confirmed, review)
+    suggested = Label(suggestion.label.subtype)
+    return _Case(item.kind, suggestion.source, suggested, suggestion.agreed, ruling.status, confirmed, review)
+
+
+def _by_kind(cases: Cases) -> dict[str, Cases]:
+    parts = {kind: collections.Counter({case: n for case, n in cases.items() if case.kind == kind}) for kind in KINDS}
+    return {**{kind: own for kind, own in parts.items() if own}, "all": cases}
+
+
+def _tally(cases: Cases, key: Callable[[_Case], object]) -> collections.Counter:
+    counts: collections.Counter = collections.Counter()
+    for case, count in cases.items():
+        counts[key(case)] += count
+    return counts
+
+
+def _with_share(count: int, total: int) -> list[Cell]:
+    return [count, Number(ratio(count, total))]
+
+
+def _workload(cases: Cases) -> Table:
+    rows: list[list[Cell]] = []
+    for kind, own in _by_kind(cases).items():
+        total, status = own.total(), _tally(own, lambda case: case.status)
+        prelabelled = _with_share(total - _tally(own, lambda case: case.source)[None], total)
+        left = total - status[CONFIRMED] - status[DISPUTED]
+        rows.append([kind, total, *prelabelled, *_with_share(status[CONFIRMED], total), status[DISPUTED], left])
+    columns = ["kind", "items", "pre-labelled", "pre-labelled %", "human-confirmed", "confirmed %", "disputed", "to do"]
+    return Table("workload", "Workload", columns, rows)
+
+
+def _shares(name: str, title: str, cases: Cases, field: str, values: Sequence[str]) -> Table:
+    rows: list[list[Cell]] = []
+    for kind, own in _by_kind(cases).items():
+        suggested = _tally(own, lambda case: case.suggested and getattr(case.suggested, field))
+        confirmed = _tally(own, lambda case: case.confirmed and getattr(case.confirmed, field))
+        totals = [sum(counts[value] for value in values) for counts in (suggested, confirmed)]
+        rows += [
+            [kind, value, *_with_share(suggested[value], totals[0]), *_with_share(confirmed[value], totals[1])]
+            for value in values
+            if suggested[value] or confirmed[value]
+        ]
+    columns = ["kind", field, "suggested", "suggested %", "human-confirmed", "confirmed %"]
+    return Table(name, title, columns, rows, "Shares are of the kind's rows in this table.")
+
+
+def _passes(cases: Cases) -> Table:
+    counts = _tally(cases, lambda case: (case.source, case.kind, case.passes_agree))
+    rows: list[list[Cell]] = []
+    for source in sorted({case.source for case in cases if case.source}):
+        for kind in (*KINDS, "all"):
+            kinds = KINDS if kind == "all" else [kind]
+            one, agree, differ = (sum(counts[source, each, flag] for each in kinds) for flag in (None, True, False))
+            if one + agree + differ:
+                rows.append([source, kind, one, agree + differ, *_with_share(agree, agree + differ)])
+    columns = ["source", "kind", "with one pass", "with two", "passes agree", "agree %"]
+    return Table("passes", "Two-pass agreement", columns, rows, "On verdict, type and subtype.")
+
+
+def _reviews(cases: Cases) -> Table:
+    rows: list[list[Cell]] = []
+    for kind, own in _by_kind(cases).items():
+        counts = _tally(own, lambda case: case.review)
+        del counts[None]
+        rows += [[kind, review, *_with_share(counts[review], counts.total())] for review in sorted(counts)]
+    caption = "Against the suggestion that was on screen at the time."
+    return Table("reviews", "Human-confirmed items", ["kind", "what became of it", "items", "%"], rows, caption)
+
+
+def _double_labelling(log: Log, ids: Iterable[str]) -> Table:
+    rows: list[list[Cell]] = []
+    for (one, other, both_blind), pairs in blind.double_labels(log, ids).items():
+        for level, fields in {"verdict": ["verdict"], "subtype": ["subtype"], "and choice": Label._fields}.items():
+            read = operator.attrgetter(*fields)
+            share, kappa = blind.agreement([(read(first), read(second)) for first, second in pairs])
+            # Choices have no categories in common between items, so no chance level.
+            scores = [Number(share), None if len(fields) > 1 else Number(kappa, scale=1, digits=2)]
+            rows.append([f"{one}, {other}", "both" if both_blind else "one", level, len(pairs), *scores])
+    columns = ["reviewers", "blind", "level", "items", "agreement %", "kappa"]
+    caption = "Cohen's kappa over all kinds. Where one was blind, the other saw the suggestion."
+    return Table("double_labelling", "Double labelling", columns, rows, caption)
+
+
+def _candidate_recall(log: Log, recordings: Sequence[str]) -> Table:
+    stretches, counts = blind.candidate_recall(log, recordings)
+    rows = [[family, marked, *_with_share(found, marked)] for family, (marked, found) in counts.items()]
+    caption = (
+        f"Marks on {stretches} finished random stretches that have a candidate of their own within "
+        f"{log.store.settings.mark_tolerance_ms} ms."
+    )
+    return Table("candidate_recall", "Candidate recall", ["family", "marked", "found", "recall %"], rows, caption)
+
+
+def _calls(store: Store) -> Table:
+    rows = store.query(
+        "SELECT model, fingerprint, outcome, count(*), sum(prompt_tokens), sum(completion_tokens), "
+        "substr(min(time), 1, 10), substr(max(time), 1, 10) FROM calls GROUP BY 1, 2, 3 ORDER BY 1, 2, 3"
+    )
+    columns = ["served model", "fingerprint", "result", "calls", "prompt tokens", "reply tokens", "first", "last"]
+    caption = "All of the store's calls. The weights behind a model's name can change, and then its fingerprint does."
+    return Table("calls", "Model calls", columns, rows, caption)
+
+
+def _backchannels(store: Store, data: PreparedDataset | None, recordings: Sequence[str]) -> Table:
+    rows: list[list[Cell]] = []
+    for scored, counts in (backchannel_counts(store, data, recordings) if data else {}).items():
+        hits = counts[True, True]
+        suggested, labelled = hits + counts[True, False], hits + counts[False, True]
+        scores = [Number(ratio(hits, suggested)), Number(ratio(hits, labelled))]
+        rows.append([*scored, counts.total(), labelled, suggested, *scores])
+    columns = ["source", "split", "subtype", "runs", "corpus says", "suggested", "precision %", "recall %"]
+    caption = "Needs --data. A run counts if the corpus calls all its words a backchannel. Test is left out."
+    return Table("backchannels", "Suggestions against the corpus's backchannel labels", columns, rows, caption)

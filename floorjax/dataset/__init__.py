@@ -1,1 +1,0 @@
-"""Streams as TFDS datasets, and the tf.data pipeline."""

@@ -1,0 +1,1 @@
+"""Builds prepared datasets: from a corpus, from precomputed features, and from media."""

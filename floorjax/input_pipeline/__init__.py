@@ -1,0 +1,1 @@
+"""From stored streams to batches, through tf.data."""

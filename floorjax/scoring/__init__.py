@@ -1,0 +1,1 @@
+"""Scores runs and saved predictions, through the gate to the test split."""

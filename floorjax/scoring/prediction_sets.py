@@ -1,0 +1,117 @@
+"""What can be scored: a run of ours, or a folder of predictions made elsewhere."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from floorjax.base.errors import listed
+from floorjax.base.hashing import hash_file
+from floorjax.evaluation.caveats import Origin
+from floorjax.evaluation.metrics import calibrate, load_forecasts
+from floorjax.evaluation.operating import Thresholds
+from floorjax.evaluation.truth import Truth
+from floorjax.extraction.settings import DINO_WARNING
+from floorjax.features.stream import StreamSpec
+from floorjax.protocol.settings import Timing
+from floorjax.store.layouts import open_predictions
+from floorjax.store.ledger import held_out
+from floorjax.store.lock import verify_lock
+from floorjax.store.predictions import Forecast
+from floorjax.store.prepared import PreparedDataset
+
+if TYPE_CHECKING:  # saved predictions are scored without importing JAX
+    from floorjax.runs.run import Run
+
+
+@dataclasses.dataclass(frozen=True)
+class PredictionSet:
+    """Forecasts for a set of recordings, with what is known of their making."""
+
+    name: str
+    source: Path
+    forecasts: dict[str, Forecast]
+    thresholds: Thresholds | None
+    identity: str  # tells one subject from another
+    origin: Origin
+    ours: bool = False
+    lock: str | None = None
+
+    @property
+    def privileged(self) -> Sequence[str]:
+        return self.origin.privileged
+
+
+def run_origin(run: "Run", data: PreparedDataset, names: Sequence[str]) -> Origin:
+    """That of the run's forecasts for these recordings."""
+    specs = [stream.spec for stream in run.pipeline(data).streams.values()]
+    remarks = [remark for spec in specs if (remark := _stream_remark(spec))]
+    trained_on, tuned_on = (_among(names, known) for known in (run.trained_on, run.job.dev))
+    if not run.knows(data):
+        remarks.append(f"The run was trained on other prepared data ({run.job.corpus}).")
+        remarks += _known_speakers(run, data, [name for name in names if name not in trained_on])
+    return Origin([spec.name for spec in specs if spec.privileged], trained_on, tuned_on, remarks)
+
+
+def _among(names: Sequence[str], known: Sequence[str]) -> list[str]:
+    """A name also counts in another letter case or with a suffix, as AMI's ES2002a.Mix-Headset has."""
+    folded = {name.casefold() for name in known}
+    return sorted(name for name in names if {name.casefold(), name.casefold().partition(".")[0]} & folded)
+
+
+def _known_speakers(run: "Run", data: PreparedDataset, names: Sequence[str]) -> list[str]:
+    """Finds excerpts of training recordings that go by other names."""
+    if not run.result.people:
+        return []
+    people = {name: {*data.entries[name].identities, *data.recording(name).participants} for name in names}
+    if not (met := [name for name in names if not people[name].isdisjoint(run.result.people)]):
+        return []
+    speakers = sorted(set(run.result.people) & set().union(*people.values()))
+    return [
+        f"Trained on speakers of {len(met)} of the scored recordings ({listed(speakers, 3)}), and perhaps on those "
+        "recordings under other names: this may not be a held-out result."
+    ]
+
+
+def _stream_remark(spec: StreamSpec) -> str | None:
+    if "sensors" in spec.origin:
+        return "Simulated sensors: the cues are corrupted annotations, not measurements of audio or video."
+    if spec.origin.get("wearer") == "known":
+        return "The wearer's own speech is known from the annotations; only the others' is heard."
+    return DINO_WARNING if spec.origin.get("backbone") == "tracks" else None
+
+
+def run_predictions(run: "Run", data: PreparedDataset, names: Sequence[str], timing: Timing) -> PredictionSet:
+    lock = verify_lock(run.folder, run.locked_parts) if held_out(data, names) else None
+    run.check_unseen(held_out(data, names))
+    return PredictionSet(
+        name=run.folder.resolve().name,
+        source=run.folder,
+        forecasts=run.forecasts(data, names),
+        thresholds=run.result.thresholds.get(timing),
+        identity=hash_file(run.locked_parts[0]),
+        origin=run_origin(run, data, names),
+        ours=True,
+        lock=lock,
+    )
+
+
+def saved_predictions(
+    folder: Path,
+    data: PreparedDataset,
+    names: Sequence[str],
+    timing: Timing,
+    layout: str,
+    calibration: Sequence[str] | None,
+) -> PredictionSet:
+    """With no `calibration`, dev is used if the folder covers it."""
+    source = open_predictions(folder, layout)
+    forecasts = load_forecasts(data, names, source)
+    dev, saved = data.names("dev"), {path.stem for path in folder.rglob("*.npy")}
+    covers_dev = all(view in saved for name in dev for view in data.entries[name].views)
+    tuned_on = data.select(calibration) if calibration else dev if covers_dev else []
+    thresholds = calibrate(Truth(data, tuned_on, timing), load_forecasts(data, tuned_on, source)) if tuned_on else None
+    remark = "Saved predictions: floorjax cannot check what they read, or whether their inputs were causal."
+    identity = f"{folder.resolve()} ({layout}), calibrated on {listed(tuned_on)}"
+    origin = Origin(tuned_on=sorted({*tuned_on} & {*names}), remarks=[remark])
+    return PredictionSet(folder.resolve().name, folder, forecasts, thresholds, identity, origin)

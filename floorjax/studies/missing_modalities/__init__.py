@@ -1,0 +1,1 @@
+"""What does a frozen model lose when an input drops out?"""

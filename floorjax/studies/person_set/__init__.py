@@ -1,0 +1,1 @@
+"""Does seeing the right person cut third-party false entries?"""
