@@ -36,12 +36,12 @@ def _selection(command: Command) -> Callable[[], "Selection"]:
     kinds = command.names("kinds", None, "Only these kinds of item, such as wearer_entry,int_yield.")
     sample = command.number("sample", None, "Only a fixed random sample of this many.", lowest=1)
 
-    def chosen() -> "Selection":
+    def selection() -> "Selection":
         from floorjax.annotation.store import Selection
 
         return Selection(tuple(split.value), tuple(kinds.value or Selection.kinds), sample.value)
 
-    return chosen
+    return selection
 
 
 def _mine(command: Command) -> Callable[[], None]:
@@ -92,7 +92,7 @@ def _prelabel(command: Command) -> Callable[[], None]:
         endpoint = Endpoint().changed(command.overrides)
         if rules.value and (command.overrides or dry_run.value):
             raise FloorjaxError("--rules calls no model, so it takes neither --dry_run nor a model's settings")
-        with open_store(folder.value, alone=not dry_run.value) as store:
+        with open_store(folder.value, exclusive=not dry_run.value) as store:
             ids = list(store.select(selection()))
             note_held_out(store, selection().split)
             if rules.value:
@@ -100,12 +100,12 @@ def _prelabel(command: Command) -> Callable[[], None]:
                 print(f"{len(ids):,} items have rule-based suggestions.")
                 return
             labeller = Prelabeller(store, endpoint, retry_failed.value)
-            tally = labeller.estimate(ids) if dry_run.value else labeller.run(ids)
-        tokens = f"{tally.prompt_tokens:,} prompt and {tally.completion_tokens:,} reply tokens"
-        print(f"{tally.labelled:,} of {len(ids):,} items have suggestions from {labeller.source}.")
-        print(f"{'Still to send, about' if dry_run.value else 'This run'}: {tally.calls:,} calls, {tokens}.")
-        if trouble := tally.trouble:
-            raise FloorjaxError(trouble)
+            stats = labeller.estimate(ids) if dry_run.value else labeller.run(ids)
+        tokens = f"{stats.prompt_tokens:,} prompt and {stats.completion_tokens:,} reply tokens"
+        print(f"{stats.labelled:,} of {len(ids):,} items have suggestions from {labeller.source}.")
+        print(f"{'Still to send, about' if dry_run.value else 'This run'}: {stats.calls:,} calls, {tokens}.")
+        if message := stats.error_message:
+            raise FloorjaxError(message)
 
     return run
 
@@ -120,7 +120,7 @@ def _import(command: Command) -> Callable[[], None]:
         from floorjax.annotation.store import open_store
         from floorjax.base.writing import csv_text, write_text
 
-        with open_store(folder.value, alone=True) as store:
+        with open_store(folder.value, exclusive=True) as store:
             matched, unmatched = import_prelabels(store, source.value, field_map.value)
             listing = folder.value / "unmatched" / f"{source.value.name}.csv"
             write_text(listing, csv_text(Unmatched._fields, unmatched))
@@ -147,12 +147,12 @@ def _review(command: Command) -> Callable[[], None]:
         from floorjax.annotation.store import open_store
 
         with open_store(folder.value) as store:
-            desk = ReviewSession(
+            session = ReviewSession(
                 store, getpass.getuser() if reviewer.value is None else reviewer.value, mode.value, selection()
             )
             note_held_out(store, selection().split)
-            intro = f"{desk.name}: {len(desk.queue):,} in the queue. Ctrl+C stops."
-            serve(desk, media.value, port.value, lambda address: print(intro, address, sep="\n", flush=True))
+            intro = f"{session.name}: {len(session.queue):,} in the queue. Ctrl+C stops."
+            serve(session, media.value, port.value, lambda address: print(intro, address, sep="\n", flush=True))
 
     return run
 
@@ -165,7 +165,7 @@ def _merge(command: Command) -> Callable[[], None]:
         from floorjax.annotation.decisions import merge
         from floorjax.annotation.store import open_store
 
-        with open_store(folder.value, alone=True) as store:
+        with open_store(folder.value, exclusive=True) as store:
             for path in others.value:
                 with open_store(Path(path).expanduser()) as other:
                     print(f"{path}: {merge(store, other):,} new log entries")
@@ -198,7 +198,7 @@ def _freeze(command: Command) -> Callable[[], None]:
         from floorjax.annotation.frozen import LABELLERS, PROTOCOL, freeze
         from floorjax.annotation.store import open_store
 
-        with open_store(folder.value, alone=True) as store:
+        with open_store(folder.value, exclusive=True) as store:
             protocol = freeze(store)
         labellers = listed(name for name in LABELLERS if protocol[name] is not None)
         print(f"Annotation protocol {protocol['digest']} is frozen. Its pre-labellers: {labellers}.")
@@ -219,9 +219,9 @@ def _report(command: Command) -> Callable[[], None]:
         from floorjax.store.prepared import PreparedDataset
 
         with open_store(folder.value) as store:
-            tables, labels = write_audit(store, selection(), data.value and PreparedDataset(data.value), out.value)
+            tables, caveats = write_audit(store, selection(), data.value and PreparedDataset(data.value), out.value)
         show(
-            [table for table in tables if table.name in ("workload", "backchannels") and table.rows], labels, out.value
+            [table for table in tables if table.name in ("workload", "backchannels") and table.rows], caveats, out.value
         )
 
     return run
@@ -268,13 +268,14 @@ def _figure(command: Command) -> Callable[[], None]:
             scoring.predictions(Path(each).expanduser(), data, names, each in runs.value) for each in folders
         ]
         timing, out, exploratory = scoring.timing.value, scoring.out.value, scoring.exploratory.value
-        table, labels = write_figure(confirmed, prediction_sets, data, names, timing, panels, out, exploratory)
-        show([table], labels, out)
+        table, caveats = write_figure(confirmed, prediction_sets, data, names, timing, panels, out, exploratory)
+        show([table], caveats, out)
 
     return run
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    """Runs the `floorjax annotate` action that the arguments name."""
     actions = _mine, _prelabel, _import, _review, _merge, _log, _freeze, _report, _export, _figure
     dispatch("annotate", __doc__, actions, arguments)
 

@@ -118,6 +118,7 @@ def _predict(command: Command) -> Callable[[], None]:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    """Runs the `floorjax sentiment` action that the arguments name."""
     dispatch("sentiment", __doc__, (_simulate, _audit, _study, _refit, _test, _predict), arguments)
 
 

@@ -15,6 +15,8 @@ REVIEW, DISPUTES, BLIND, STRETCHES = "review", "disputes", "blind", "stretches"
 
 
 class Decision(NamedTuple):
+    """One log entry: a reviewer's label for an item, their marks on a stretch, or an undo."""
+
     id: str
     time: str
     reviewer: str
@@ -26,11 +28,12 @@ class Decision(NamedTuple):
 
     @property
     def label(self) -> Label:
+        """The label that a decision on an item gives."""
         return Label(self.body["subtype"], self.body["choice"])
 
 
 class Log:
-    """The log in memory. `refresh` reads what any process has appended since."""
+    """The decision log in memory. `refresh` reads what any process has appended since."""
 
     def __init__(self, store: Store) -> None:
         self.store = store
@@ -41,31 +44,44 @@ class Log:
         self.refresh()
 
     def refresh(self) -> list[Decision]:
+        """Reads the entries appended since the last read, and returns them."""
         rows = self.store.query("SELECT * FROM decisions WHERE seq > ? ORDER BY seq", self._read_to)
-        fresh = [Decision._make((*row[1:-1], json.loads(row[-1]))) for row in rows]
+        new_entries = [Decision._make((*row[1:-1], json.loads(row[-1]))) for row in rows]
         self._read_to = rows[-1][0] if rows else self._read_to
-        self.entries += fresh
-        for entry in fresh:
+        self.entries += new_entries
+        for entry in new_entries:
             if entry.undoes:
                 self.undone.add(entry.undoes)
             else:
                 self.by_subject[entry.subject].append(entry)
-        return fresh
+        return new_entries
 
-    def standing(self, subject: str | None, mode: str) -> dict[str, Decision]:
-        """Each reviewer's latest decision that was not undone."""
+    def latest(self, subject: str | None, mode: str) -> dict[str, Decision]:
+        """Each reviewer's latest decision on a subject in one mode that was not undone, by reviewer."""
         entries = sorted(self.by_subject.get(subject or "", ()), key=lambda entry: (entry.time, entry.id))
         return {entry.reviewer: entry for entry in entries if entry.mode == mode and entry.id not in self.undone}
 
     def csv(self) -> str:
+        """The whole log as CSV text, oldest entry first."""
         entries = sorted(self.entries, key=lambda entry: (entry.time, entry.id))
         return csv_text(Decision._fields, ((*entry[:-1], json.dumps(entry.body)) for entry in entries))
 
     def append(
         self, reviewer: str, mode: str, recording: str, subject: str, body: dict[str, Any], undoes: str | None = None
     ) -> None:
+        """Writes a decision to the store. It appears in memory at the next `refresh`."""
         time = timestamp(after=max((entry.time for entry in self.by_subject.get(subject, ())), default=None))
-        _insert(self.store, Decision(uuid.uuid4().hex, time, reviewer, mode, recording, subject, undoes, body))
+        decision = Decision(
+            id=uuid.uuid4().hex,
+            time=time,
+            reviewer=reviewer,
+            mode=mode,
+            recording=recording,
+            subject=subject,
+            undoes=undoes,
+            body=body,
+        )
+        _insert(self.store, decision)
 
 
 def merge(store: Store, other: Store) -> int:
@@ -86,15 +102,15 @@ def merge(store: Store, other: Store) -> int:
         )
     with store.transaction():
         known = {entry.id for entry in Log(store).entries}
-        fresh = [entry for entry in entries if entry.id not in known]
-        for entry in fresh:
+        new_entries = [entry for entry in entries if entry.id not in known]
+        for entry in new_entries:
             if entry.mode != STRETCHES and not entry.undoes:
                 with error_context(f"{other.folder}: {entry.subject}"):
                     if not (item := store.item(entry.subject)):
                         raise FloorjaxError(f"is not an item of {store.folder}; mine both with the same settings")
                     checked_label(item, *entry.label, may_disagree=True)
             _insert(store, entry)
-    return len(fresh)
+    return len(new_entries)
 
 
 def _insert(store: Store, entry: Decision) -> None:

@@ -20,7 +20,7 @@ LABELLERS = ("rules", "model", "imported")
 
 
 def freeze(store: Store) -> dict[str, Any]:
-    """Returns the protocol. A frozen one is never replaced."""
+    """Writes the store's annotation protocol and returns it. A frozen one is never replaced."""
     if not read_protocol(store):
         store.recordings(["train"])
         splits, labelled = store.splits, _labelled(store)
@@ -42,13 +42,14 @@ def freeze(store: Store) -> dict[str, Any]:
 
 
 def note_held_out(store: Store, split: Sequence[str]) -> None:
+    """Warns if `split` has held-out recordings, whose labels would rule out freezing the store."""
     splits = store.splits
     if not read_protocol(store) and (held_out := [name for name in store.recordings(split) if splits[name] != "train"]):
         note(f"Not training recordings: {listed(held_out, 3)}. Once they have labels, this store cannot be frozen.")
 
 
 def read_protocol(store: Store) -> dict[str, Any]:
-    """Empty if the store is not frozen."""
+    """The store's verified protocol, or an empty dict if the store is not frozen."""
     return _verified(store.folder / PROTOCOL) if (store.folder / PROTOCOL).exists() else {}
 
 
@@ -62,6 +63,7 @@ def adopt(store: Store, path: Path) -> None:
 
 
 def mining_settings(store: Store) -> Mining:
+    """The frozen protocol's mining settings or, with no protocol, the store's own."""
     protocol = read_protocol(store)
     return validated(Mining, protocol["mining"], store.folder / PROTOCOL) if protocol else store.settings
 

@@ -15,7 +15,7 @@ _MAX_WINDOW_MS = 60_000
 
 
 class Mining(Settings):
-    """What is mined and shown, and how the blind samples are drawn."""
+    """Settings for what is mined and shown, and for how the blind samples are drawn."""
 
     look_back_ms: int = Field(3000, ge=0, le=_MAX_WINDOW_MS)  # for releases, competitors and nearby boundaries
     look_ahead_ms: int = Field(2000, ge=0, le=_MAX_WINDOW_MS)  # for nearby boundaries, resumptions and handovers
@@ -31,6 +31,8 @@ class Mining(Settings):
 
 
 class Item(NamedTuple):
+    """A speech boundary to label, from one wearer's point of view, with the facts mined around it."""
+
     id: str
     recording: str
     wearer: str
@@ -45,11 +47,11 @@ class Item(NamedTuple):
 
     @property
     def onset(self) -> str | None:
-        """For a wearer offset, the item at the start of the same run."""
+        """The ID of the item at the start of the same run if this is a wearer offset, else None."""
         return item_id(self.recording, self.wearer, ENTRY, self.facts["run_start_ms"]) if self.kind == YIELD else None
 
     def context(self, settings: Mining) -> Span:
-        """The time that labellers see. It never crosses a break."""
+        """The (start, end) in ms that labellers see. It never crosses a break between valid spans."""
         start, end = self.facts["span_ms"]
         before = max(settings.context_before_ms, settings.look_back_ms + 1)
         after = max(settings.context_after_ms, settings.look_ahead_ms + 1)
@@ -57,5 +59,5 @@ class Item(NamedTuple):
 
 
 def item_id(recording: str, wearer: str, kind: str, time_ms: int, speaker: str | None = None) -> str:
-    """It names the boundary alone, so no setting and no other item can change it."""
+    """Builds an item's ID from its boundary alone, so no setting and no other item can change it."""
     return f"{recording}/{wearer}/{kind}/{time_ms}" + ("" if speaker is None else f"/{speaker}")

@@ -20,8 +20,11 @@ EXPORT_FORMAT = 1
 UNREVIEWED, CONFIRMED, DISPUTED = "unreviewed", "confirmed", "disputed"
 
 
-class Ruling(NamedTuple):
-    """What people have made of an item. Blind labels only measure agreement, and play no part in it."""
+class Consensus(NamedTuple):
+    """An item's review status, its confirmed label if any, and the decisions behind them.
+
+    Blind labels only measure agreement, and play no part in it.
+    """
 
     status: str
     label: Label | None = None
@@ -30,33 +33,41 @@ class Ruling(NamedTuple):
 
 
 class Outcome(NamedTuple):
+    """An item with its suggestion and its reviewers' consensus."""
+
     item: Item
     suggestion: Suggestion | None
-    ruling: Ruling
+    consensus: Consensus
 
 
-def ruling_on(log: Log, item: str, onset: str | None = None) -> Ruling:
-    if onset and (start := ruling_on(log, onset)).label and start.label.subtype == BACKCHANNEL:
-        return Ruling(CONFIRMED, Label(BACKCHANNEL_OFFSET), start.decisions, by_onset=True)
+def consensus_on(log: Log, item: str, onset: str | None = None) -> Consensus:
+    """Combines the decisions on an item into a consensus. The latest one in disputes mode overrides reviews.
+
+    `onset` is the item at the start of the same run: a confirmed backchannel there settles this offset too.
+    """
+    if onset and (start := consensus_on(log, onset)).label and start.label.subtype == BACKCHANNEL:
+        return Consensus(CONFIRMED, Label(BACKCHANNEL_OFFSET), start.decisions, by_onset=True)
     if item not in log.by_subject:
-        return Ruling(UNREVIEWED)
-    settled = sorted(log.standing(item, DISPUTES).values(), key=lambda decision: (decision.time, decision.id))
-    if not (decisions := tuple(settled[-1:] or log.standing(item, REVIEW).values())):
-        return Ruling(UNREVIEWED)
+        return Consensus(UNREVIEWED)
+    settled = sorted(log.latest(item, DISPUTES).values(), key=lambda decision: (decision.time, decision.id))
+    if not (decisions := tuple(settled[-1:] or log.latest(item, REVIEW).values())):
+        return Consensus(UNREVIEWED)
     agreed = len({decision.label for decision in decisions}) == 1
-    return Ruling(CONFIRMED, decisions[0].label, decisions) if agreed else Ruling(DISPUTED, None, decisions)
+    return Consensus(CONFIRMED, decisions[0].label, decisions) if agreed else Consensus(DISPUTED, None, decisions)
 
 
 def outcome_of(log: Log, item: Item) -> Outcome:
+    """An item's suggestion and consensus. A backchannel's offset is suggested as `backchannel_offset`."""
     suggestion = suggestion_for(log.store, item)
     if suggestion and item.onset and (onset := log.store.item(item.onset)):
-        _, suggested, ruling = outcome_of(log, onset)
-        if (label := ruling.label or (suggested and suggested.label)) and label.subtype == BACKCHANNEL:
+        _, suggested, consensus = outcome_of(log, onset)
+        if (label := consensus.label or (suggested and suggested.label)) and label.subtype == BACKCHANNEL:
             suggestion = suggestion._replace(overruled=Label(BACKCHANNEL_OFFSET))
-    return Outcome(item, suggestion, ruling_on(log, item.id, item.onset))
+    return Outcome(item, suggestion, consensus_on(log, item.id, item.onset))
 
 
 def outcomes(log: Log, ids: Sequence[str], label: str) -> Iterator[Outcome]:
+    """Yields the outcome of each item, with a progress bar titled `label`."""
     return (outcome_of(log, item) for item in progress(log.store.selected(ids), label, len(ids)))
 
 
@@ -65,20 +76,20 @@ def export(store: Store, selection: Selection, out: Path, only_confirmed: bool, 
     log, splits, digests = Log(store), store.splits, store.digests
     protocol = frozen.read_protocol(store).get("digest")
     confirmed = {
-        item: ruling_on(log, item, onset).status == CONFIRMED for item, onset in store.select(selection).items()
+        item: consensus_on(log, item, onset).status == CONFIRMED for item, onset in store.select(selection).items()
     }
     ids = [item for item in confirmed if confirmed[item] or not only_confirmed]
     with atomic_file(out) as scratch:
         with scratch.open("w", encoding="ascii", newline="\n") as file:
-            for item, suggestion, ruling in outcomes(log, ids, "exporting"):
+            for item, suggestion, consensus in outcomes(log, ids, "exporting"):
                 lines = store.transcript(item.recording).between(*item.context(store.settings))
                 row = {
                     "format": EXPORT_FORMAT,
                     **{field: getattr(item, field) for field in ("id", "recording", "wearer", "kind", "time_ms")},
                     "split": splits[item.recording],
-                    "status": ruling.status,
-                    "label": ruling.label and ruling.label.plain(),
-                    "reviewers": sorted(decision.reviewer for decision in ruling.decisions),
+                    "status": consensus.status,
+                    "label": consensus.label and consensus.label.plain(),
+                    "reviewers": sorted(decision.reviewer for decision in consensus.decisions),
                     "suggestion": suggestion and suggestion.plain(),
                     "facts": item.facts,
                     "transcript": [line._asdict() for line in lines],

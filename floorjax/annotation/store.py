@@ -59,44 +59,53 @@ class Selection:
 
 
 class Store:
+    """An open annotation store: recordings, items, pre-labels, model calls and decisions."""
+
     def __init__(self, folder: Path, database: sqlite3.Connection) -> None:
         self.folder, self.database = folder, database
         self.transcript = functools.lru_cache(maxsize=64)(self._read_transcript)
 
     def query(self, statement: str, *values: object) -> list[Any]:
+        """Runs one SQL statement with bound values, and returns all its rows."""
         return self.database.execute(statement, values).fetchall()
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:
-        """All or nothing, and on disk when the block ends. Other processes' writes wait for it."""
+        """Makes a block's writes atomic, and on disk when it ends. Other processes' writes wait for it."""
         self.database.execute("BEGIN IMMEDIATE")
         with self.database:
             yield
 
     def get(self, key: str, default: Any = None) -> Any:
+        """Reads a JSON value from the `meta` table."""
         rows = self.query("SELECT value FROM meta WHERE key = ?", key)
         return json.loads(rows[0][0]) if rows else default
 
     def put(self, key: str, value: Any) -> None:
+        """Writes a JSON value to the `meta` table, replacing any earlier one."""
         self.query("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, json.dumps(value))
 
     @functools.cached_property
     def settings(self) -> Mining:
+        """The mining settings that were last applied to the store."""
         return validated(Mining, self.get("mining", {}), self.folder)
 
     @property
     def splits(self) -> dict[str, str]:
+        """Each mined recording's split, by name in natural order."""
         rows = self.query("SELECT name, split FROM recordings")
         return dict(sorted(rows, key=lambda row: natural_order(row[0])))
 
     @property
     def digests(self) -> dict[str, str]:
+        """Each mined recording's transcript digest, by name."""
         return dict(self.query("SELECT name, digest FROM recordings"))
 
     def _read_transcript(self, recording: str) -> Transcript:
         return Transcript.from_json(self.query("SELECT transcript FROM recordings WHERE name = ?", recording)[0][0])
 
     def recordings(self, choice: Sequence[str] = ("all",)) -> list[str]:
+        """The names of the mined recordings that match `choice`: splits, recording names or "all"."""
         splits = self.splits
         if unknown := [name for name in choice if name not in (*SPLITS, "all") and name not in splits]:
             raise FloorjaxError(f"{self.folder}: {listed(unknown)} is not train, dev, test, all or a mined recording")
@@ -105,39 +114,45 @@ class Store:
         return names
 
     def item(self, item_id: str) -> Item | None:
+        """The item with this ID, or None."""
         return next(self._items("WHERE id = ?", item_id), None)
 
     def items_of(self, recording: str) -> list[Item]:
+        """A recording's items, ordered by wearer and time."""
         return list(self._items("WHERE recording = ? ORDER BY wearer, time_ms, id", recording))
 
     def _items(self, condition: str, *values: object) -> Iterator[Item]:
         return (Item._make((*row[:-1], json.loads(row[-1]))) for row in self.query(f"{_ITEMS} {condition}", *values))
 
     def select(self, selection: Selection) -> dict[str, str | None]:
-        """The IDs of the selected items in order, each with that of its run's onset if it is a wearer offset."""
+        """Maps the selected items' IDs, in order, to the ID of the run's onset for a wearer offset, or to None."""
         if unknown := [kind for kind in selection.kinds if kind not in KINDS]:
             raise FloorjaxError(f"{listed(unknown)} is not a kind of item ({listed(KINDS)})")
         statement = "SELECT id, onset, kind FROM items WHERE recording = ? ORDER BY wearer, time_ms, id"
         rows = (row for name in self.recordings(selection.split) for row in self.query(statement, name))
-        chosen = {item: onset for item, onset, kind in rows if kind in selection.kinds}
+        selected = {item: onset for item, onset, kind in rows if kind in selection.kinds}
         if selection.sample is None:
-            return chosen
-        drawn = sorted(chosen, key=lambda item: lot(self.settings.seed, "sample", item))
-        return {item: chosen[item] for item in drawn[: selection.sample]}
+            return selected
+        drawn = sorted(selected, key=lambda item: stable_uniform(self.settings.seed, "sample", item))
+        return {item: selected[item] for item in drawn[: selection.sample]}
 
     def selected(self, ids: Sequence[str]) -> Iterator[Item]:
-        """Those of the items that are still there."""
+        """Yields the items with these IDs, skipping any that are no longer in the store."""
         return (item for item in map(self.item, ids) if item)
 
 
 @contextlib.contextmanager
-def open_store(folder: Path, alone: bool = False, mining: bool = False) -> Iterator[Store]:
-    """`alone` keeps out other commands that ask for it; reviewing goes on. Only `mining` may create the store."""
+def open_store(folder: Path, exclusive: bool = False, mining: bool = False) -> Iterator[Store]:
+    """Opens a store for the length of a `with` block.
+
+    `exclusive` keeps out other commands that ask for it; reviewing goes on. `mining` is exclusive too, and alone
+    may create the store.
+    """
     path = folder / DATABASE
     if not mining and not path.is_file():
         raise FloorjaxError(f"{folder}: not an annotation store (it has no {DATABASE}); run `floorjax annotate mine`")
     with contextlib.ExitStack() as stack:
-        if alone or mining:
+        if exclusive or mining:
             stack.enter_context(lock_output_dir(folder, {"kind": "an annotation store"}))
         try:
             # SQLite's default journal, unlike its write-ahead log, is safe on the network drives of a cluster.
@@ -159,8 +174,8 @@ def _check(store: Store, mining: bool) -> None:
         raise FloorjaxError(f"mining has not finished ({listed(unmined)}); wait for it, or run it again")
 
 
-def lot(seed: int, purpose: str, name: str) -> float:
-    """A random number in [0, 1) that depends on nothing else, so a sample stays fixed as the store grows."""
+def stable_uniform(seed: int, purpose: str, name: str) -> float:
+    """A random number in [0, 1) hashed from the arguments alone, so a sample stays fixed as the store grows."""
     return int(hash_value([seed, purpose, name])[:13], 16) / 16**13
 
 

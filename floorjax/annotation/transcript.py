@@ -17,6 +17,8 @@ Span = tuple[int, int]
 
 
 class Line(NamedTuple):
+    """One speaker's consecutive words, with start and end in ms and the addressees, if known."""
+
     speaker: str
     start: int
     end: int
@@ -26,6 +28,8 @@ class Line(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Transcript:
+    """A recording's participants, valid spans in ms, and lines of speech."""
+
     participants: tuple[str, ...]
     wearers: tuple[str, ...]
     spans: tuple[Span, ...]
@@ -33,11 +37,13 @@ class Transcript:
 
     @classmethod
     def of(cls, recording: Recording) -> Self:
+        """Builds a recording's transcript: utterances are clipped to valid spans, and joined into lines."""
         lines = (line for _, inside in itertools.groupby(_clipped(recording), _span) for line in _joined(inside))
         return cls(recording.participants, recording.wearers, recording.spans, tuple(lines))
 
     @classmethod
     def from_json(cls, text: str) -> Self:
+        """Reads what `to_json` wrote."""
         participants, wearers, spans, lines = json.loads(text)
         restored = (
             Line(who, start, end, words, to if to is None else tuple(to)) for who, start, end, words, to in lines
@@ -45,11 +51,12 @@ class Transcript:
         return cls(tuple(participants), tuple(wearers), tuple(map(tuple, spans)), tuple(restored))
 
     def to_json(self) -> str:
+        """The transcript as the JSON text that is stored and hashed."""
         return json.dumps([self.participants, self.wearers, self.spans, self.lines])
 
     @property
     def digest(self) -> str:
-        """Labels made on one transcript are valid for another only if this is equal."""
+        """A short hash of the transcript. Labels made on one are valid for another only if this is equal."""
         return hash_value(self.to_json())[:16]
 
     @functools.cached_property
@@ -63,6 +70,7 @@ class Transcript:
         return [line for line in near if line.end > start_ms]
 
     def said(self, speaker: str, start_ms: int, end_ms: int) -> list[Line]:
+        """One speaker's lines that overlap [start_ms, end_ms)."""
         return [line for line in self.between(start_ms, end_ms) if line.speaker == speaker]
 
 

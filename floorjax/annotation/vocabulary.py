@@ -15,24 +15,31 @@ BACKCHANNEL, BACKCHANNEL_OFFSET, DISAGREEMENT = "wearer_backchannel", "backchann
 
 @functools.cache
 def vocabulary() -> dict[str, Any]:
+    """The parsed data/vocabulary.json: the kinds of item and the labels' definitions."""
     return json.loads((resources.files("floorjax.data") / "vocabulary.json").read_bytes())
 
 
 class Label(NamedTuple):
-    """A subtype belongs to one type and one verdict. An exclusion's subtype is its reason, and its type the group."""
+    """An item's label: a subtype, and optionally the release or competitor that it refers to.
+
+    A subtype belongs to one type and one verdict. An exclusion's subtype is its reason, and its type the group.
+    """
 
     subtype: str
     choice: str | None = None  # the ID of a release or a competitor onset
 
     @property
     def verdict(self) -> str:
+        """The subtype's verdict: event, hard_negative or exclude."""
         return vocabulary()["labels"][self.subtype]["verdict"]
 
     @property
     def type(self) -> str:
+        """The subtype's event family or, for an exclusion, its group."""
         return vocabulary()["labels"][self.subtype]["type"]
 
     def plain(self) -> dict[str, Any]:
+        """The verdict, type, subtype and choice as JSON-ready data."""
         return {"verdict": self.verdict, "type": self.type, "subtype": self.subtype, "choice": self.choice}
 
 
@@ -44,7 +51,10 @@ def subtypes(kind: str) -> dict[str, dict[str, Any]]:
 
 
 def checked_label(item: Item, subtype: str, choice: str | None = None, may_disagree: bool = False) -> Label:
-    """A choice is dropped from a label that takes none. `may_disagree` admits the reason that two passes give."""
+    """Builds a label, refusing a subtype or choice that the item cannot have.
+
+    A choice is dropped from a label that takes none. `may_disagree` also allows `passes_disagree`.
+    """
     if subtype == DISAGREEMENT and may_disagree:
         return Label(subtype)
     if subtype not in (allowed := subtypes(item.kind)):

@@ -17,13 +17,17 @@ DEVELOPMENT = ("train", "valid")  # the splits whose labels may be read before t
 
 
 class Audit(NamedTuple):
+    """A feature file's counts by split, the source videos that splits share, and whether it is simulated."""
+
     splits: dict[str, dict[str, Any]]
     shared_videos: dict[str, list[str]]  # by pair of splits
     simulated: bool
 
     def warnings(self) -> list[str]:
-        """What qualifies any score on this file."""
-        lines = ["SIMULATED clips with a planted signal: these scores say nothing about real data."] * self.simulated
+        """The caveats that apply to any score on this file."""
+        lines = []
+        if self.simulated:
+            lines.append("SIMULATED clips with a planted signal: these scores say nothing about real data.")
         for pair, videos in self.shared_videos.items():
             if videos:
                 lines.append(f"LEAK: {pair} share {len(videos)} source videos ({listed(videos, 3)}).")
@@ -39,6 +43,7 @@ class Audit(NamedTuple):
         return lines
 
     def table(self) -> Table:
+        """The counts and missing shares as a report table, one row a split."""
         rows = [
             [
                 split,
@@ -62,7 +67,7 @@ class Audit(NamedTuple):
 
 
 def read_splits(file: FeatureFile) -> dict[str, Clips]:
-    """Every split. Only train and valid come with their labels."""
+    """Reads every split of a file, which must agree in their widths. Only train and valid come with their labels."""
     splits = {name: file.clips(name, labelled=name in DEVELOPMENT) for name in file.splits}
     if len({tuple(clips.widths.values()) for clips in splits.values()}) > 1:
         found = listed(f"{name} {tuple(clips.widths.values())}" for name, clips in splits.items())
@@ -71,6 +76,7 @@ def read_splits(file: FeatureFile) -> dict[str, Clips]:
 
 
 def audit(splits: Mapping[str, Clips]) -> Audit:
+    """Counts each split's clips and missing values, and finds the source videos that splits share."""
     videos = {name: set(clips.videos.tolist()) for name, clips in splits.items()}
     return Audit(
         {name: _counts(clips) for name, clips in splits.items()},

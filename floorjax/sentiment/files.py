@@ -25,7 +25,10 @@ _DECODING_ERRORS = (ValueError, TypeError, OverflowError, RecursionError, EOFErr
 
 
 class FeatureFile:
-    """A field is decoded only when it is asked for, so labels that nobody asks for stay unread."""
+    """A pickle or .npz of clip features, by split.
+
+    A field is decoded only when it is asked for, so labels that nobody asks for stay unread.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -43,10 +46,11 @@ class FeatureFile:
 
     @functools.cached_property
     def digest(self) -> str:
+        """The file's SHA-256."""
         return hash_file(self.path)
 
     def clips(self, split: str, labelled: bool) -> Clips:
-        """A split of an aligned file."""
+        """Reads a split of an aligned file. Unless `labelled`, its labels are left unread, as NaN."""
         rows = {name: self.rows(split, name) for name in MODALITIES}
         ids = self.ids(split)
         with self._reading(split):
@@ -66,7 +70,7 @@ class FeatureFile:
         )
 
     def rows(self, split: str, modality: str) -> Masked:
-        """A row is observed if it holds a finite value other than 0."""
+        """Reads one modality as (clips, positions, width). A row is observed if it has a finite value other than 0."""
         count = len(self.ids(split))
         with self._reading(split), np.errstate(over="ignore"):
             values = self._field(split, modality, np.float32)
@@ -87,6 +91,7 @@ class FeatureFile:
         return rows, lengths.clip(max=rows.mask.shape[1]).astype(np.int32)
 
     def ids(self, split: str) -> np.ndarray:
+        """A split's clip IDs, (clips,). If the file has none, they are `<split>-<index>`."""
         with self._reading(split):
             if "id" not in self.splits[split]:
                 count = len(np.atleast_1d(self._field(split, "audio", None)))

@@ -24,8 +24,11 @@ from floorjax.store.lock import write_lock
 
 
 def refit(study: SelectedModel, aligned: Path, out: Path) -> SelectedModel:
-    """The selected model and seed, trained anew up to the selected epoch. It involves no choice, so it is locked."""
-    lock, picked = study.lock(), study.manifest
+    """Trains the selected model and seed anew on train plus validation, up to the selected epoch.
+
+    It involves no choice, so the result is locked.
+    """
+    lock, manifest = study.lock(), study.manifest
     if study.job.study_lock:
         raise FloorjaxError(f"{study.folder}: is a refit already; name the study")
     file = _own_file(study, aligned)
@@ -34,64 +37,70 @@ def refit(study: SelectedModel, aligned: Path, out: Path) -> SelectedModel:
             clips = joined([file.clips(split, labelled=True) for split in DEVELOPMENT if split in file.splits])
             norm_stats = fit_norm_stats(clips)
             clips = standardised(clips, norm_stats, study.job.config.network.bfloat16)
-            config = study.job.config.changed({"stop_after": picked.epoch})
-            fitted = train(config, picked.model, picked.seed, clips, out, valid=None)
+            config = study.job.config.changed({"stop_after": manifest.epoch})
+            fitted = train(config, manifest.model, manifest.seed, clips, out, valid=None)
             save_model(out, fitted.params, norm_stats)
-            write_manifest(out, picked.model, picked.seed, fitted.epoch, picked.parameters, clips)
+            write_manifest(out, manifest.model, manifest.seed, fitted.epoch, manifest.parameters, clips)
         refitted = SelectedModel(out)
         write_lock(out, refitted.locked_parts)
     return refitted
 
 
-def predictions_csv(chosen: SelectedModel, aligned: Path, split: str | None) -> str:
-    """No label is read. By default it takes the file's only split, or else its test split."""
-    chosen.lock()
+def predictions_csv(selected: SelectedModel, aligned: Path, split: str | None) -> str:
+    """Each clip's predicted polarity, intensity and probabilities, as CSV text.
+
+    No label is read. By default it takes the file's only split, or else its test split.
+    """
+    selected.lock()
     file = FeatureFile(aligned)
     clips = file.clips(split or (next(iter(file.splits)) if len(file.splits) == 1 else "test"), labelled=False)
-    (found,) = chosen.outputs(clips, [shifted(clips, 0)], aligned)
-    chances = np.asarray(jax.nn.softmax(found[:, :-1]))
+    (found,) = selected.outputs(clips, [shifted(clips, 0)], aligned)
+    probabilities = np.asarray(jax.nn.softmax(found[:, :-1]))
     rows = [
-        [name, POLARITIES[chance.argmax()], *(round(float(x), 6) for x in (intensity, *chance))]
-        for name, intensity, chance in zip(clips.ids.tolist(), found[:, -1], chances, strict=True)
+        [name, POLARITIES[row.argmax()], *(round(float(x), 6) for x in (intensity, *row))]
+        for name, intensity, row in zip(clips.ids.tolist(), found[:, -1], probabilities, strict=True)
     ]
     return csv_text(["id", "polarity", "intensity", *(f"p_{name}" for name in POLARITIES)], rows)
 
 
-def score_test(chosen: SelectedModel, aligned: Path, out: Path) -> tuple[list[Part], list[str]]:
-    """The only place that reads test labels."""
-    lock, config, picked = chosen.lock(), chosen.job.config, chosen.manifest
-    file = _own_file(chosen, aligned)
+def score_test(selected: SelectedModel, aligned: Path, out: Path) -> tuple[list[Part], list[str]]:
+    """Scores a frozen model on the test split and writes the report. Returns its headline and caveats.
+
+    This is the only place that reads test labels, and each call is recorded in the ledger.
+    """
+    lock, config, manifest = selected.lock(), selected.job.config, selected.manifest
+    file = _own_file(selected, aligned)
     if "test" not in file.splits:
         raise FloorjaxError(f"{aligned}: has no test split (it has {listed(file.splits)})")
     found = audit(read_splits(file))
     with lock_output_dir(out, {"kind": "a sentiment test", "lock": lock}):
         clips = file.clips("test", labelled=True)
-        entry = {"looks": 1, "kind": "locked", "subject": str(chosen.folder), "lock": lock, "recordings": []}
+        entry = {"looks": 1, "kind": "locked", "subject": str(selected.folder), "lock": lock, "recordings": []}
         earlier = append_to_ledger(_ledger_folder(file), entry)
         conditions = all_conditions(clips, config.stress)
-        by_condition = chosen.outputs(clips, conditions.values(), aligned)
-        scores: dict[str, Scores] = {picked.model: Scores([by_condition], list(conditions), clips, config)}
-        trained_on = "train plus validation" if chosen.job.study_lock else "train"
-        labels = [
+        by_condition = selected.outputs(clips, conditions.values(), aligned)
+        scores: dict[str, Scores] = {manifest.model: Scores([by_condition], list(conditions), clips, config)}
+        trained_on = "train plus validation" if selected.job.study_lock else "train"
+        caveats = [
             *found.warnings(),
-            f"Test scores of {picked.model}, seed {picked.seed}, fitted on {trained_on}, under lock {lock[:12]}.",
+            f"Test scores of {manifest.model}, seed {manifest.seed}, fitted on {trained_on}, under lock {lock[:12]}.",
             f"Earlier looks at this file's test labels: {earlier}.",
         ]
-        summary = {"split": "test", "labels": labels, "lock": lock, "earlier_looks": earlier}
+        summary = {"split": "test", "labels": caveats, "lock": lock, "earlier_looks": earlier}
         write_summary(out, summary | {"models": {name: one.summary() for name, one in scores.items()}})
         parts = [report.headline(scores), *report.details(scores, config.stress), found.table()]
-        write_report(out, "Sentiment on the test split", labels, parts)
-    return parts[:1], labels
+        write_report(out, "Sentiment on the test split", caveats, parts)
+    return parts[:1], caveats
 
 
 def _ledger_folder(file: FeatureFile) -> Path:
-    """By the file's digest, so that looks from every study of it count, wherever it lies and even if read-only."""
+    """Where test access is recorded: by the file's digest, so all studies count, even of a moved or read-only file."""
     state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
     return state / "floorjax" / "sentiment" / file.digest
 
 
-def _own_file(chosen: SelectedModel, path: Path) -> FeatureFile:
+def _own_file(selected: SelectedModel, path: Path) -> FeatureFile:
     file = FeatureFile(path)
-    if file.digest != chosen.job.aligned:
-        raise FloorjaxError(f"{path}: is not the file that {chosen.folder} was made from (its SHA-256 differs)")
+    if file.digest != selected.job.aligned:
+        raise FloorjaxError(f"{path}: is not the file that {selected.folder} was made from (its SHA-256 differs)")
     return file

@@ -9,7 +9,7 @@ from floorjax.stats.ratios import ratio
 def clip_metrics(
     outputs: np.ndarray, labels: np.ndarray, draws: np.ndarray | None = None, clusters: np.ndarray | None = None
 ) -> dict[str, np.ndarray]:
-    """Each metric in each draw, of (clips, 4) outputs: three logits and an intensity.
+    """Computes each metric as a (draws,) array, from (clips, 4) outputs: three logits and an intensity.
 
     `draws` (draws, clusters) counts how often each cluster is drawn, and `clusters` has each clip's. Without them
     there is one draw, the sample itself. MMSA's metrics come from the intensity; has0 counts neutral as positive, and
@@ -17,20 +17,20 @@ def clip_metrics(
     """
     draws = np.ones((1, 1)) if draws is None else draws
     clusters = np.zeros(len(labels), int) if clusters is None else clusters
-    guess, truth = outputs[:, -1].astype(float), labels.astype(float)
+    prediction, truth = outputs[:, -1].astype(float), labels.astype(float)
 
     def total(*columns: np.ndarray) -> np.ndarray:
         return np.stack([np.bincount(clusters, column, draws.shape[1]) for column in columns]) @ draws.T
 
-    def confusion(true: np.ndarray, said: np.ndarray, classes: int, kept: np.ndarray | bool = True) -> np.ndarray:
-        cells = (kept & (true * classes + said == cell) for cell in range(classes**2))
+    def confusion(true: np.ndarray, predicted: np.ndarray, classes: int, kept: np.ndarray | bool = True) -> np.ndarray:
+        cells = (kept & (true * classes + predicted == cell) for cell in range(classes**2))
         return total(*cells).reshape(classes, classes, -1)
 
     three = confusion(polarity(truth), outputs[:, :-1].argmax(axis=1), len(POLARITIES))
-    has0, non0 = confusion(truth >= 0, guess >= 0, 2), confusion(truth > 0, guess > 0, 2, truth != 0)
-    level, true_level = (x.clip(-MAX_INTENSITY, MAX_INTENSITY).round() for x in (guess, truth))
-    count, error, same_level = total(np.ones(len(truth)), np.abs(guess - truth), level == true_level)
-    x, y = guess - guess[0], truth - truth[0]  # so that a constant has exactly no variance
+    has0, non0 = confusion(truth >= 0, prediction >= 0, 2), confusion(truth > 0, prediction > 0, 2, truth != 0)
+    level, true_level = (x.clip(-MAX_INTENSITY, MAX_INTENSITY).round() for x in (prediction, truth))
+    count, error, same_level = total(np.ones(len(truth)), np.abs(prediction - truth), level == true_level)
+    x, y = prediction - prediction[0], truth - truth[0]  # so that a constant has exactly no variance
     mean_x, mean_y, xx, yy, xy = ratio(total(x, y, x * x, y * y, x * y), count)
     variances = np.maximum(xx - mean_x**2 - 1e-12 * xx, 0) * np.maximum(yy - mean_y**2 - 1e-12 * yy, 0)
     return {
@@ -53,7 +53,7 @@ def _accuracy(confusion: np.ndarray) -> np.ndarray:
 
 def _f1(confusion: np.ndarray, weighted: bool) -> np.ndarray:
     """As in scikit-learn, the macro mean is over the classes that occur among the labels or the predictions."""
-    true, said = confusion.sum(axis=1), confusion.sum(axis=0)
-    weights = true if weighted else true + said > 0
-    by_class = 2 * confusion.diagonal().T / np.maximum(true + said, 1)
+    true, predicted = confusion.sum(axis=1), confusion.sum(axis=0)
+    weights = true if weighted else true + predicted > 0
+    by_class = 2 * confusion.diagonal().T / np.maximum(true + predicted, 1)
     return ratio((weights * by_class).sum(axis=0), weights.sum(axis=0))

@@ -1,7 +1,8 @@
 """The three fusion models. They read whole clips in both directions, so none of them may forecast the floor.
 
 A model has two halves. `project` maps each position of each modality on its own, so masks and shifts can be applied to
-its narrow output, and the wide input is multiplied once for any number of conditions. `Judge` does the rest.
+its narrow output, and the wide input is multiplied once for any number of conditions. `FusionModel` does the rest.
+Its parameters are stored under the key "judge".
 """
 
 import functools
@@ -26,27 +27,32 @@ POOLING_SHARPNESS = 4  # states lie within ±1, so unscaled scores are slow to s
 
 
 def projection_scale(width: int) -> float:
-    """Adam moves every weight at one pace. Unscaled, the widest modality would learn its noise ahead of the rest."""
+    """The factor on the projection kernel of a modality with `width` features.
+
+    Adam moves every weight at one pace. Unscaled, the widest modality would learn its noise ahead of the rest.
+    """
     return 8 / width**0.5
 
 
 def project(params: Params, streams: Mapping[str, Masked]) -> dict[str, Masked]:
-    """Each modality from (batch, positions, width) to (batch, positions, embed_width)."""
+    """Projects each modality from (batch, positions, width) to (batch, positions, embed_width)."""
     projected = {}
     for name, stream in streams.items():
         kernel = params["projections"][name] * projection_scale(stream.values.shape[-1])
-        times = bf16_matmul if stream.values.dtype == jnp.bfloat16 else jnp.matmul
-        projected[name] = Masked(times(zero_masked(stream), kernel), stream.mask)
+        matmul = bf16_matmul if stream.values.dtype == jnp.bfloat16 else jnp.matmul
+        projected[name] = Masked(matmul(zero_masked(stream), kernel), stream.mask)
     return projected
 
 
 class FusionModel(nn.Module):
+    """Fuses the projected modalities, pools over the clip, and predicts the polarity logits and the intensity."""
+
     fusion: Fusion
     config: Network
 
     @nn.compact
     def __call__(self, projected: Mapping[str, Masked], lengths: jax.Array, training: bool = False) -> jax.Array:
-        """(batch, OUTPUTS). Positions from `lengths` on are padding, and are unobserved in every modality."""
+        """Returns (batch, OUTPUTS). Positions from `lengths` on are padding, and are unobserved in every modality."""
         chex.assert_equal_shape([stream.values for stream in projected.values()])
         inside = jnp.arange(projected["text"].mask.shape[1]) < lengths[:, None]
         dropout = functools.partial(nn.Dropout, self.config.dropout, deterministic=not training)
@@ -54,10 +60,10 @@ class FusionModel(nn.Module):
         embedded = [dropout(broadcast_dims=(1,))(zero_masked(projected[name])) for name in MODALITIES]
         masks = [projected[name].mask for name in MODALITIES]
         if self.fusion == "attention":
-            states = self._attend_across(embedded, masks)
+            states = self._cross_attention(embedded, masks)
         else:
             fused = self._gate(embedded, masks, lengths) if self.fusion == "gate" else embedded
-            states = self._read_both_ways(self._concatenate(fused, masks), lengths)
+            states = self._bigru(self._concatenate(fused, masks), lengths)
         pooled = jnp.concatenate([self._pool(x, inside, f"pool_{index}") for index, x in enumerate(states)], axis=-1)
         return Dense(OUTPUTS, name="head")(nn.relu(Dense(2 * self.config.width, name="hidden")(dropout()(pooled))))
 
@@ -75,7 +81,7 @@ class FusionModel(nn.Module):
         weights = 2 * nn.sigmoid(reliability)
         return [weights[..., index, None] * values for index, values in enumerate(embedded)]
 
-    def _read_both_ways(self, inputs: jax.Array, lengths: jax.Array) -> list[jax.Array]:
+    def _bigru(self, inputs: jax.Array, lengths: jax.Array) -> list[jax.Array]:
         """Both directions run in one scan. Each clip is reversed within its length, so padding always comes last."""
         position = jnp.arange(inputs.shape[1])
         mirrored = jnp.where(position < lengths[:, None], lengths[:, None] - 1 - position, position)
@@ -84,16 +90,16 @@ class FusionModel(nn.Module):
         states, _ = directions(self.config.width, name="bigru")(both, jnp.zeros((2, len(inputs), self.config.width)))
         return list(states)
 
-    def _attend_across(self, embedded: list[jax.Array], masks: list[jax.Array]) -> list[jax.Array]:
-        """Each modality asks the observed positions of the other two. A missing position asks by its place alone."""
+    def _cross_attention(self, embedded: list[jax.Array], masks: list[jax.Array]) -> list[jax.Array]:
+        """Each modality attends to the observed positions of the other two. A missing one queries by position alone."""
         width = self.config.embed_width
         placed = [values + _sinusoids(values.shape[1], width) for values in embedded]
-        keys, offers = [Dense(width)(x) for x in placed], [Dense(width)(x) for x in embedded]
-        informed = []
+        keys, attention_values = [Dense(width)(x) for x in placed], [Dense(width)(x) for x in embedded]
+        attended = []
         for own, values in enumerate(embedded):
-            others = (jnp.concatenate(part[:own] + part[own + 1 :], axis=1) for part in (keys, offers, masks))
-            informed.append(values + attend(Dense(width)(placed[own]), *others))
-        mixed = self._concatenate(informed, masks)
+            others = (jnp.concatenate(part[:own] + part[own + 1 :], axis=1) for part in (keys, attention_values, masks))
+            attended.append(values + attend(Dense(width)(placed[own]), *others))
+        mixed = self._concatenate(attended, masks)
         return [mixed, nn.relu(Dense(self.config.width)(mixed))]
 
     def _pool(self, states: jax.Array, inside: jax.Array, name: str) -> jax.Array:
@@ -116,7 +122,10 @@ def _sinusoids(positions: int, width: int) -> np.ndarray:
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2))
 def initial_params(fusion: Fusion, config: Network, widths: tuple[int, ...], seed: jax.Array) -> Params:
-    """`widths` are those of MODALITIES. Projections start small, so that what they learn soon outweighs their noise."""
+    """Initialises the projections and the fusion model. `widths` are the input widths of MODALITIES.
+
+    Projections start small, so that what they learn soon outweighs their noise.
+    """
     key, *own_keys = jax.random.split(jax.random.key(seed), 1 + len(widths))
     blank = Masked(jnp.zeros((1, 1, config.embed_width)), jnp.ones((1, 1), bool))
     return {

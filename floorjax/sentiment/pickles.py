@@ -49,7 +49,7 @@ def _scalar(kind: _Dtype, content: bytes) -> Any:
     return np.asarray(PickledArray(content, kind, (), "C")).item() if content else ""
 
 
-_ADMITTED: dict[str, Callable[..., Any]] = {
+_ALLOWED: dict[str, Callable[..., Any]] = {
     "numpy.dtype": _Dtype,
     "numpy.ndarray": PickledArray,
     "numpy.core.multiarray._reconstruct": PickledArray,
@@ -68,17 +68,17 @@ _ADMITTED: dict[str, Callable[..., Any]] = {
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Callable[..., Any]:
         wanted = f"{module}.{name}".replace("numpy._core", "numpy.core").replace("__builtin__", "builtins")
-        if wanted not in _ADMITTED:
+        if wanted not in _ALLOWED:
             raise FloorjaxError(
                 f"refused, because loading it would run {wanted!r:.80}; only NumPy arrays, dicts, lists, numbers and "
                 "text are admitted"
             )
         # A pickle can set attributes on what it is given, so it gets a wrapper of its own.
-        return lambda *arguments: _ADMITTED[wanted](*arguments)
+        return lambda *arguments: _ALLOWED[wanted](*arguments)
 
 
 def load_pickle(path: Path) -> Any:
-    """Arrays come back as `PickledArray`s."""
+    """Loads a pickle of arrays and plain containers without running its code. Arrays are `PickledArray`s."""
     with path.open("rb") as file, error_context(path):
         try:
             return _Unpickler(file, encoding="latin1").load()

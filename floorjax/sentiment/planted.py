@@ -27,6 +27,8 @@ _CLIPS_A_VIDEO = 4
 
 
 class Planting(Settings):
+    """Settings of the simulated files: the informative modality, the clips in each split, and the shapes."""
+
     informative: Literal["text", "audio", "vision"] = "audio"
     seed: int = Field(0, ge=0)
     train: int = Field(3395, ge=1, le=50_000)
@@ -40,7 +42,7 @@ class Planting(Settings):
 
 
 def write_planted(config: Planting, folder: Path) -> list[Path]:
-    """The aligned file and the unaligned one."""
+    """Writes the simulated aligned and unaligned pickles, and returns their paths in that order."""
     paths = [folder / f"{kind}_{config.positions}.pkl" for kind in ("aligned", "unaligned")]
     with lock_output_dir(folder, {"kind": "planted clips", "config": config.plain()}):
         for path, document in zip(paths, planted(config), strict=True):
@@ -50,6 +52,7 @@ def write_planted(config: Planting, folder: Path) -> list[Path]:
 
 
 def planted(config: Planting) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Generates the contents of the aligned and the unaligned file, each a dict of fields by split."""
     rng = np.random.default_rng(config.seed)
     widths = {name: getattr(config, f"{name}_width") for name in MODALITIES}
     directions = {name: np.linalg.qr(rng.standard_normal((width, 3)))[0].T for name, width in widths.items()}

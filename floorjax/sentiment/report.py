@@ -36,6 +36,7 @@ _PAIRED = "Brackets hold 95% intervals from a paired bootstrap of source videos,
 
 
 def headline(models: Mapping[str, Scores]) -> Table:
+    """The table of each model's clean, corrupted and worst-condition scores, with their deviation over seeds."""
     rows: list[list[Cell]] = [
         [name, *(_over_seeds(scores.figures[key]) for key in _HEADLINE), scores.worst_condition]
         for name, scores in models.items()
@@ -47,7 +48,7 @@ def headline(models: Mapping[str, Scores]) -> Table:
 
 
 def details(models: Mapping[str, Scores], stress: Stress) -> list[Part]:
-    """The first model is the reference."""
+    """The tables and figures of MMSA's metrics, intervals and each condition. The first model is the reference."""
     missing: dict[str, list[Cell]] = {
         missing_name(kind, percent): [kind, percent] for kind in MISSING_TYPES for percent in stress.percents
     }

@@ -17,7 +17,10 @@ WORST = "worst_macro_f1"
 
 
 class Scores:
-    """Scores of the same clips share their draws of source videos, so their differences are paired."""
+    """One model's metrics by condition, each (seeds, 1 + draws): the sample itself, then the bootstrap draws.
+
+    Scores of the same clips share their draws of source videos, so their differences are paired.
+    """
 
     def __init__(
         self, by_seed: Sequence[np.ndarray], conditions: Sequence[str], clips: Clips, config: StudyConfig
@@ -43,19 +46,23 @@ class Scores:
         }
 
     def macro_f1(self, condition: str) -> np.ndarray:
+        """Macro F1 under one condition, (seeds, 1 + draws)."""
         return self.by_condition[condition]["macro_f1"]
 
     def interval(self, figure: np.ndarray) -> Estimate:
-        """Of a figure or a difference of two, averaged over seeds within each draw."""
+        """The value and 95% interval of a figure or a difference of two, averaged over seeds within each draw."""
         return estimate(figure.mean(axis=0), self.videos)
 
     def against(self, reference: "Scores") -> dict[str, Estimate]:
+        """Each figure minus the reference model's, with its paired interval."""
         return {name: self.interval(figure - reference.figures[name]) for name, figure in self.figures.items()}
 
     def change_under(self, condition: str) -> Estimate:
+        """Macro F1 under a condition minus that on clean input, with its paired interval."""
         return self.interval(self.macro_f1(condition) - self.macro_f1(CLEAN))
 
     def summary(self) -> dict[str, Any]:
+        """The model's entry in summary.json: means, seed deviations and intervals, overall and by condition."""
         conditions = {
             name: _over_seeds(metrics) | {"macro_f1_change": self.change_under(name)._asdict()}
             for name, metrics in self.by_condition.items()

@@ -42,7 +42,10 @@ class _Inputs(NamedTuple):
 
 
 def run_study(config: StudyConfig, aligned: Path, unaligned: Path | None, out: Path) -> tuple[list[Part], list[str]]:
-    """Returns the headline and the labels that qualify it. Run again, it does only what is missing."""
+    """Trains and scores every model and seed, saves the best and writes the report. Returns its headline and caveats.
+
+    Run again, it does only what is missing.
+    """
     job, inputs, found = _read(config, aligned, unaligned)
     arms: dict[str, tuple[Fusion, _Inputs]] = {model: (model, inputs["aligned"]) for model in config.models}
     if unaligned:
@@ -71,7 +74,7 @@ def run_study(config: StudyConfig, aligned: Path, unaligned: Path | None, out: P
 
 
 def _read(config: StudyConfig, aligned: Path, unaligned: Path | None) -> tuple[Job, dict[str, _Inputs], Audit]:
-    """Only standardised clips outlive this call: the files take several times their memory."""
+    """Reads and audits the files. Only standardised clips are kept: the files take several times their memory."""
     note(f"reading {aligned}")
     file = FeatureFile(aligned)
     splits = read_splits(file)
@@ -86,11 +89,11 @@ def _read(config: StudyConfig, aligned: Path, unaligned: Path | None) -> tuple[J
         digests["unaligned"] = file.digest
     inputs = {}
     for name, source in sources.items():
-        learning, valid = _train_and_valid(source, aligned)
-        norm_stats = fit_norm_stats(learning)
+        training, valid = _train_and_valid(source, aligned)
+        norm_stats = fit_norm_stats(training)
         conditions = all_conditions(valid, config.stress)
-        learning, valid = (standardised(clips, norm_stats, config.network.bfloat16) for clips in (learning, valid))
-        inputs[name] = _Inputs(learning, valid, norm_stats, conditions)
+        training, valid = (standardised(clips, norm_stats, config.network.bfloat16) for clips in (training, valid))
+        inputs[name] = _Inputs(training, valid, norm_stats, conditions)
     return Job(kind="sentiment study", config=config, **digests), inputs, found
 
 
@@ -129,15 +132,17 @@ def _write_results(
     found: Audit,
 ) -> tuple[list[Part], list[str]]:
     (model, seed), epoch, reference = selected, runs[selected]["epoch"], config.models[0]
-    labels = [
+    caveats = [
         *found.warnings(),
         f"Validation scores, seeds {listed(config.seeds)}. These clips also chose each run's epoch and the model, so "
         "the scores are optimistic. Test labels were not read.",
     ]
     if "train" not in found.splits:
-        labels.append("The file has no train split: two thirds of the valid split's videos trained, a third validated.")
+        caveats.append(
+            "The file has no train split: two thirds of the valid split's videos trained, a third validated."
+        )
     if RESAMPLED in scores:
-        labels.append(f"`{RESAMPLED}` is {reference} on unaligned audio and vision, cut into equal windows.")
+        caveats.append(f"`{RESAMPLED}` is {reference} on unaligned audio and vision, cut into equal windows.")
 
     lines = [f"{model} has the best mean corrupted macro F1. Its best seed, {seed}, is saved at epoch {epoch}."]
     rivals = [name for name in config.models if name != model]
@@ -156,7 +161,7 @@ def _write_results(
     }
     summary = {
         "split": "valid",
-        "labels": labels,
+        "labels": caveats,
         "seeds": config.seeds,
         "selected": {"model": model, "seed": seed, "epoch": epoch, "by": CRITERION},
         "models": models,
@@ -166,5 +171,5 @@ def _write_results(
     }
     write_summary(out, summary)
     parts = [*headline, *report.details(scores, config.stress), found.table()]
-    write_report(out, "Sentiment under missing modalities", labels, parts)
-    return headline, labels
+    write_report(out, "Sentiment under missing modalities", caveats, parts)
+    return headline, caveats

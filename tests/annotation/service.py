@@ -22,7 +22,7 @@ USUAL = {
 class Call(NamedTuple):
     item: str
     sceptical: bool
-    moment: dict
+    payload: dict
     body: dict
     headers: dict
 
@@ -39,7 +39,7 @@ def completion(content, finish_reason="stop", **message):
 
 
 def usual(call):
-    return completion(answer(USUAL[call.moment["kind"]]))
+    return completion(answer(USUAL[call.payload["kind"]]))
 
 
 class Service(http.server.ThreadingHTTPServer):
@@ -66,8 +66,14 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         with contextlib.suppress(ConnectionError, json.JSONDecodeError):  # clients get killed
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             system, user = (message["content"] for message in body["messages"])
-            moment = json.JSONDecoder().raw_decode(user)[0]
-            call = Call(moment["id"], "Be sceptical" in system, moment, body, dict(self.headers))
+            payload = json.JSONDecoder().raw_decode(user)[0]
+            call = Call(
+                item=payload["id"],
+                sceptical="Be sceptical" in system,
+                payload=payload,
+                body=body,
+                headers=dict(self.headers),
+            )
             self.server.calls.append(call)
             reply = self.server.play(call) if self.path == "/v1/chat/completions" else (404, "no such path")
             reply(self) if callable(reply) else self.reply(*reply)

@@ -76,21 +76,23 @@ def confirmed_labels(store):
 
 
 @contextlib.contextmanager
-def desk_at(store, reviewer="ann", mode="review", **selection):
+def open_session(store, reviewer="ann", mode="review", **selection):
     with open_store(store) as opened:
         yield ReviewSession(opened, reviewer, mode, Selection(**selection))
 
 
-def give(desk, subject, subtype="", choice=None, **fields):
-    seen = desk.screen(desk.queue.index(subject))["seen"]
-    return desk.decide(Submission(desk=desk.name, subject=subject, seen=seen, subtype=subtype, choice=choice, **fields))
+def give(session, subject, subtype="", choice=None, **fields):
+    seen = session.screen(session.queue.index(subject))["seen"]
+    return session.decide(
+        Submission(desk=session.name, subject=subject, seen=seen, subtype=subtype, choice=choice, **fields)
+    )
 
 
 def decide(store, labels, reviewer="ann", mode="review"):
     """`labels` maps items to a subtype, or to a subtype and a choice."""
-    with desk_at(store, reviewer, mode) as desk:
+    with open_session(store, reviewer, mode) as session:
         for item, label in labels.items():
-            give(desk, item, *([label] if isinstance(label, str) else label))
+            give(session, item, *([label] if isinstance(label, str) else label))
 
 
 def report_rows(store, name, **flags):

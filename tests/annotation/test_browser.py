@@ -219,9 +219,9 @@ def test_40000_items(browser, tmp_path):
 
     def sqlite_steps(store):
         steps = []
-        with support.desk_at(store) as desk:
-            desk.store.database.set_progress_handler(lambda: steps.append(1), 1)
-            support.give(desk, desk.queue[-10], "ambiguous")
+        with support.open_session(store) as session:
+            session.store.database.set_progress_handler(lambda: steps.append(1), 1)
+            support.give(session, session.queue[-10], "ambiguous")
         return len(steps)
 
     assert sqlite_steps(store) < 2 * sqlite_steps(mined(tmp_path / "small"))

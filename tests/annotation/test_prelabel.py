@@ -40,7 +40,7 @@ def test_two_independent_passes_at_temperature_0_are_paid_for_once(store, servic
         settings = {key: call.body[key] for key in ("model", "temperature", "thinking", "response_format")}
         off, form = {"type": "disabled"}, {"type": "json_object"}
         assert settings == {"model": "deepseek-flash", "temperature": 0, "thinking": off, "response_format": form}
-        assert "scripted" not in json.dumps(call.body) and call.moment["transcript"]
+        assert "scripted" not in json.dumps(call.body) and call.payload["transcript"]
         for rule in ("json", "Timing alone never settles", "prosody, gaze or intent", "[L] shows laughter"):
             assert rule in call.body["messages"][0]["content"]
     before = exported(store)
@@ -207,7 +207,7 @@ def test_a_dry_run_sends_nothing_and_counts_what_is_missing(store, service, caps
 
 
 def test_one_store_has_one_pre_labeller_at_a_time(store, service):
-    with open_store(store, alone=True):
+    with open_store(store, exclusive=True):
         assert "another floorjax process" in failure(store, service)
 
 

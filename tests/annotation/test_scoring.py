@@ -166,20 +166,20 @@ def test_cases_follow_the_seed_and_not_the_scores(tmp_path):
 
     confirmed = Confirmed(events, data, ["dinner"], suggested=True)
     truth = Truth(data, ["dinner"], events_of=confirmed.events_of)
-    subjects = [saved_predictions(folder, data, ["dinner"], "pre", "floorjax", None) for folder in folders]
+    prediction_sets = [saved_predictions(folder, data, ["dinner"], "pre", "floorjax", None) for folder in folders]
 
     def drawn(runs, seed=0):
         draws = draw_cases(confirmed, truth, runs, Panels(seed=seed))
         return [draw.case.labelled.item.id for panel, draw in draws.items() if panel != "failure"]
 
-    assert drawn(subjects[:2]) == drawn(subjects[2:]) != drawn(subjects[:2], seed=1)
+    assert drawn(prediction_sets[:2]) == drawn(prediction_sets[2:]) != drawn(prediction_sets[:2], seed=1)
     pair, out = f"{folders[0]},{folders[1]}", tmp_path / "figure"
     floorjax(
         "annotate", "figure", data=data.folder, split="train", events=events, predictions=pair, suggested=True, out=out
     )
     assert (out / "figures/cases.pdf").is_file() and "unconfirmed suggestions" in (out / "report.html").read_text()
     rows = [row.split(",") for row in (out / "tables/cases.csv").read_text().splitlines()[1:]]
-    assert [row[4] for row in rows[:4]] == drawn(subjects[:2])
+    assert [row[4] for row in rows[:4]] == drawn(prediction_sets[:2])
     # The shared failure is a pause at which both runs pass their thresholds, the 10th highest of 12 responses.
     scores = [np.load(folder / "pred/dinner.npy")[:, :, 1].max(axis=1) for folder in folders[:2]]
     wrong = np.all([each[39::100] >= np.sort(each[14::100])[2] for each in scores], axis=0)

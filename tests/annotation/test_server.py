@@ -4,7 +4,7 @@ import pytest
 
 from floorjax.annotation.review.server import create_app
 from floorjax.timeline.recording import MediaFile
-from tests.annotation.support import PAUSE, annotate, confirmed_labels, desk_at, dinner, prepared
+from tests.annotation.support import PAUSE, annotate, confirmed_labels, dinner, open_session, prepared
 from tests.helpers import refusal
 
 DECISION = {"desk": "ann in review mode", "subject": PAUSE, "seen": None, "subtype": "not_a_turn"}
@@ -13,8 +13,8 @@ DECISION = {"desk": "ann in review mode", "subject": PAUSE, "seen": None, "subty
 @pytest.fixture
 def client(store):
     """Flask's test client calls the app in this process, and opens no socket."""
-    with desk_at(store) as desk:
-        yield create_app(desk, "key").test_client()
+    with open_session(store) as session:
+        yield create_app(session, "key").test_client()
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1:8750", "localhost:50123", "[::1]:9", "localhost"])
@@ -73,8 +73,8 @@ def test_only_the_recording_s_own_media_is_served(tmp_path):
     files = [("a.wav", 0, 10_000), ("absent.wav", 10_000, 15_000), ("../outside.wav", 15_000, 20_000)]
     talks = dinner(media=tuple(MediaFile("audio", *file) for file in files)), dinner("lunch")
     annotate("mine", tmp_path / "store", data=prepared(tmp_path / "data", *talks).folder)
-    with desk_at(tmp_path / "store") as desk:
-        client = create_app(desk, "key", folder).test_client()
+    with open_session(tmp_path / "store") as session:
+        client = create_app(session, "key", folder).test_client()
         assert client.get("/key/api/at/0").json["media"] == {"audio": [{"index": 0, "start": 0, "end": 10_000}]}
         assert list(client.get("/key/api/at/10").json["media"]) == ["video"]
         with client.get("/key/media/dinner/0", headers={"Range": "bytes=2-4"}) as part:

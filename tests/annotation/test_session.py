@@ -19,11 +19,11 @@ from tests.annotation.support import (
     annotate,
     confirmed_labels,
     decide,
-    desk_at,
     dinner,
     exported,
     give,
     mined,
+    open_session,
     report_rows,
 )
 from tests.helpers import refusal
@@ -46,18 +46,18 @@ def test_people_too_are_held_to_the_vocabulary_and_the_list(store, label):
 def test_undo_appends_and_goes_back_one_decision_at_a_time(store):
     decide(store, {ANSWER: "resumption"})
     decide(store, {PAUSE: "not_a_turn"}, "bob")
-    with desk_at(store) as desk:
-        give(desk, ANSWER, "response", "B@3050")
-        assert desk.undo(desk.name)["own"]["subtype"] == "resumption"
-        assert desk.undo(desk.name)["own"] is None
+    with open_session(store) as session:
+        give(session, ANSWER, "response", "B@3050")
+        assert session.undo(session.name)["own"]["subtype"] == "resumption"
+        assert session.undo(session.name)["own"] is None
         with pytest.raises(FloorjaxError, match="nothing to undo"):
-            desk.undo(desk.name)
+            session.undo(session.name)
     assert confirmed_labels(store) == {PAUSE: ("not_a_turn", None)}
     assert [row.split(",")[2] for row in logged(store)] == ["ann", "bob", "ann", "ann", "ann"]
 
 
 def test_a_stale_tab_or_process_overwrites_nothing(store):
-    with desk_at(store) as one, desk_at(store) as other:
+    with open_session(store) as one, open_session(store) as other:
         give(one, ANSWER, "response", "B@3050")
         shown = other.decide(Submission(desk=other.name, subject=ANSWER, seen=None, subtype="resumption"))
         assert "another tab" in shown["notice"] and shown["own"]["subtype"] == "response" and shown["done"] == 1
@@ -67,11 +67,11 @@ def test_a_stale_tab_or_process_overwrites_nothing(store):
 
 
 def test_a_backchannel_settles_its_offset_until_it_is_undone(store):
-    with desk_at(store) as desk:
-        shown = give(desk, NOD, "wearer_backchannel")
+    with open_session(store) as session:
+        shown = give(session, NOD, "wearer_backchannel")
         assert (shown["subject"], shown["done"]) == (PAUSE, 2)
         assert confirmed_labels(store)[NOD_END] == ("backchannel_offset", None)
-        assert desk.undo(desk.name)["done"] == 0 and not confirmed_labels(store)
+        assert session.undo(session.name)["done"] == 0 and not confirmed_labels(store)
 
 
 def test_logs_merge_in_any_order_and_disputes_are_not_confirmed(store):
@@ -79,16 +79,16 @@ def test_logs_merge_in_any_order_and_disputes_are_not_confirmed(store):
     decide(store, {ANSWER: ("response", "B@3050"), PAUSE: "speaker_continues", CUT_OFF: ("competitive", "B@5600")})
     decide(bob, {ANSWER: ("response", "B@3050"), PAUSE: "not_a_turn", HANDOVER: "not_a_turn"}, "bob")
     decide(bob, {CUT_OFF: ("competitive", "C@4500"), NOD: "non_event"}, "bob")
-    with desk_at(bob, "bob") as desk:
-        desk.undo(desk.name)
+    with open_session(bob, "bob") as session:
+        session.undo(session.name)
     for into, other in ((store, bob), (bob, store), (store, bob)):
         annotate("merge", into, others=other)
     rows = exported(store)
     assert rows == exported(bob) and logged(store) == logged(bob) and len(logged(store)) == 9
     assert set(confirmed_labels(store)) == {ANSWER, HANDOVER} and rows[ANSWER]["reviewers"] == ["ann", "bob"]
-    with desk_at(store, "cy", "disputes") as desk:
-        assert desk.queue == [CUT_OFF, PAUSE]
-        give(desk, PAUSE, "floor_offered")
+    with open_session(store, "cy", "disputes") as session:
+        assert session.queue == [CUT_OFF, PAUSE]
+        give(session, PAUSE, "floor_offered")
     assert (
         confirmed_labels(store)[PAUSE] == ("floor_offered", None) and exported(store)[CUT_OFF]["status"] == "disputed"
     )
@@ -106,11 +106,11 @@ def test_a_log_of_other_items_is_refused_whole(store, tmp_path):
 def test_the_blind_subset_is_fixed_random_and_without_hints(tmp_path):
     store = mined(tmp_path, dinner(scenes=50), dinner("lunch", scenes=5), split={"dinner": "train", "lunch": "dev"})
     annotate("prelabel", store, rules=True)
-    with desk_at(store, mode="blind") as desk, desk_at(store, "bob", "blind", split=["train"]) as part:
-        subset = desk.queue
+    with open_session(store, mode="blind") as session, open_session(store, "bob", "blind", split=["train"]) as part:
+        subset = session.queue
         assert 30 < len(subset) < 80 and part.queue == [item for item in subset if item.startswith("dinner")]
     decide(store, {subset[0]: "ambiguous"})
-    with desk_at(store, mode="blind") as ann, desk_at(store, "bob", "blind") as bob:
+    with open_session(store, mode="blind") as ann, open_session(store, "bob", "blind") as bob:
         assert ann.queue == subset[1:] and bob.queue == subset
         assert not {"suggestion", "reviews"} & set(bob.screen(0)) and "rule-based" not in json.dumps(bob.screen(0))
         give(bob, subset[0], "wrong_timing")
@@ -151,13 +151,13 @@ def test_a_label_given_after_seeing_the_suggestion_in_another_copy_is_not_blind(
 def test_marks_on_finished_stretches_give_candidate_recall(tmp_path):
     store = mined(tmp_path, dinner(scenes=2))
     marks = [(3400, "entry"), (3600, "entry"), (14_000, "entry"), (6500, "yield"), (8501, "pause_or_handover")]
-    with desk_at(store, mode="stretches") as desk:
-        first, second = sorted(desk.queue)
-        assert not {"suggestion", "options", "facts", "run"} & set(desk.screen(0))
-        give(desk, first, marks=[*marks, (7000, "wearer_backchannel")], finished=True)
-        give(desk, second, marks=[(23_500, "entry")])
+    with open_session(store, mode="stretches") as session:
+        first, second = sorted(session.queue)
+        assert not {"suggestion", "options", "facts", "run"} & set(session.screen(0))
+        give(session, first, marks=[*marks, (7000, "wearer_backchannel")], finished=True)
+        give(session, second, marks=[(23_500, "entry")])
         with pytest.raises(FloorjaxError, match="outside the stretch"):
-            give(desk, second, marks=marks)
+            give(session, second, marks=marks)
     expected = [f"wearer_entry,3,1,{1 / 3 * 100}", "int_yield,1,1,100.0", "false_entry,2,1,50.0", "false_yield,0,0,"]
     assert report_rows(store, "candidate_recall") == expected
 

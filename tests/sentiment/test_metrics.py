@@ -13,18 +13,18 @@ from floorjax.sentiment.scores import Scores
 
 
 def by_the_libraries(outputs, labels):
-    true, said, guess, kept = np.sign(labels), outputs[:, :3].argmax(axis=1) - 1, outputs[:, 3], labels != 0
+    true, predicted, prediction, kept = np.sign(labels), outputs[:, :3].argmax(axis=1) - 1, outputs[:, 3], labels != 0
     return {
-        "accuracy": metrics.accuracy_score(true, said),
-        "macro_f1": metrics.f1_score(true, said, average="macro"),
-        "weighted_f1": metrics.f1_score(true, said, average="weighted"),
-        "mae": metrics.mean_absolute_error(labels, guess),
-        "pearson": scipy.stats.pearsonr(labels, guess).statistic,
-        "has0_acc2": metrics.accuracy_score(labels >= 0, guess >= 0),
-        "has0_f1": metrics.f1_score(labels >= 0, guess >= 0, average="weighted"),
-        "non0_acc2": metrics.accuracy_score(labels[kept] > 0, guess[kept] > 0),
-        "non0_f1": metrics.f1_score(labels[kept] > 0, guess[kept] > 0, average="weighted"),
-        "acc7": metrics.accuracy_score(np.round(labels.clip(-3, 3)), np.round(guess.clip(-3, 3))),
+        "accuracy": metrics.accuracy_score(true, predicted),
+        "macro_f1": metrics.f1_score(true, predicted, average="macro"),
+        "weighted_f1": metrics.f1_score(true, predicted, average="weighted"),
+        "mae": metrics.mean_absolute_error(labels, prediction),
+        "pearson": scipy.stats.pearsonr(labels, prediction).statistic,
+        "has0_acc2": metrics.accuracy_score(labels >= 0, prediction >= 0),
+        "has0_f1": metrics.f1_score(labels >= 0, prediction >= 0, average="weighted"),
+        "non0_acc2": metrics.accuracy_score(labels[kept] > 0, prediction[kept] > 0),
+        "non0_f1": metrics.f1_score(labels[kept] > 0, prediction[kept] > 0, average="weighted"),
+        "acc7": metrics.accuracy_score(np.round(labels.clip(-3, 3)), np.round(prediction.clip(-3, 3))),
     }
 
 

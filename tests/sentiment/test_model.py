@@ -17,13 +17,13 @@ LENGTHS = np.array([12, 9, 7, 1, 0], np.int32)
 
 
 @pytest.fixture(scope="module", params=["concat", "gate", "attention"])
-def judge(request):
+def predict(request):
     params = initial_params(request.param, Network(), WIDTHS, np.uint32(0))
 
-    def judged(clips, condition=None):
+    def run_model(clips, condition=None):
         return outputs(request.param, Network(), params, clips, [condition or shifted(clips, 0)])[0]
 
-    return judged
+    return run_model
 
 
 @pytest.fixture
@@ -46,46 +46,54 @@ def filled(clips, value, where):
     )
 
 
-def test_values_under_a_mask_cannot_change_an_output(judge, clips):
+def test_values_under_a_mask_cannot_change_an_output(predict, clips):
     condition = corruptions(clips, Stress())["all 30%"]
     for value in (np.nan, np.inf, 1e4):
-        np.testing.assert_array_equal(judge(filled(clips, value, ~clips.observed)), judge(clips))
+        np.testing.assert_array_equal(predict(filled(clips, value, ~clips.observed)), predict(clips))
         np.testing.assert_array_equal(
-            judge(filled(clips, value, condition.dropped), condition), judge(clips, condition)
+            predict(filled(clips, value, condition.dropped), condition), predict(clips, condition)
         )
     for modality in np.eye(3, dtype=bool):
-        assert (judge(filled(clips, 3, clips.observed & modality))[0] != judge(clips)[0]).all()
+        assert (predict(filled(clips, 3, clips.observed & modality))[0] != predict(clips)[0]).all()
 
 
-def test_missing_modalities_and_a_batch_of_one_give_the_same_finite_outputs(judge, clips):
-    together = judge(clips)
+def test_missing_modalities_and_a_batch_of_one_give_the_same_finite_outputs(predict, clips):
+    together = predict(clips)
     assert np.isfinite(together).all()
     for index in range(len(clips)):
-        np.testing.assert_allclose(judge(clips.take(np.array([index])))[0], together[index], atol=1e-6)
+        np.testing.assert_allclose(predict(clips.take(np.array([index])))[0], together[index], atol=1e-6)
 
 
-def test_padding_changes_nothing(judge, clips):
+def test_padding_changes_nothing(predict, clips):
     short = clips.take(np.arange(1, 5))
     cut = short.with_streams(jax.tree.map(lambda array: array[:, :9], dict(short.streams)))
-    np.testing.assert_allclose(judge(cut), judge(short), atol=1e-5)
+    np.testing.assert_allclose(predict(cut), predict(short), atol=1e-5)
 
 
-def test_a_shift_after_the_projection_equals_one_of_the_inputs(judge, clips):
+def test_a_shift_after_the_projection_equals_one_of_the_inputs(predict, clips):
     condition = shifted(clips, 2)
     rows = np.arange(len(clips))[:, None], condition.sources
     moved = clips.with_streams({name: Masked(*(x[rows] for x in clips.streams[name])) for name in ("audio", "vision")})
-    np.testing.assert_allclose(judge(clips, condition), judge(moved), atol=1e-6)
-    assert np.abs(judge(moved) - judge(clips)).max() > 1e-4
+    np.testing.assert_allclose(predict(clips, condition), predict(moved), atol=1e-6)
+    assert np.abs(predict(moved) - predict(clips)).max() > 1e-4
 
 
 def test_the_loss_is_cross_entropy_and_absolute_error_over_real_clips(clips):
     network, real = Network(dropout=0), np.array([True, True, True, False, True])
     params = initial_params("concat", Network(), WIDTHS, np.uint32(0))
-    batch = Batch(clips.streams, clips.lengths, clips.labels, polarity(clips.labels), real)
+    batch = Batch(
+        streams=clips.streams,
+        lengths=clips.lengths,
+        labels=clips.labels,
+        polarities=polarity(clips.labels),
+        loss_mask=real,
+    )
     terms = jax.jit(JointLoss("concat", network))(params, None, batch, jax.random.key(0))
     (found,) = outputs("concat", Network(), params, clips, [shifted(clips, 0)])
-    chances = np.exp(found[:, :3]) / np.exp(found[:, :3]).sum(axis=1, keepdims=True)
-    np.testing.assert_allclose(terms["polarity"], [-np.log(chances[range(5), [0, 1, 2, 2, 2]])[real].sum(), 4], 1e-5)
+    probabilities = np.exp(found[:, :3]) / np.exp(found[:, :3]).sum(axis=1, keepdims=True)
+    np.testing.assert_allclose(
+        terms["polarity"], [-np.log(probabilities[range(5), [0, 1, 2, 2, 2]])[real].sum(), 4], 1e-5
+    )
     np.testing.assert_allclose(terms["intensity"], [np.abs(found[:, 3] - clips.labels)[real].sum(), 4], 1e-5)
 
 

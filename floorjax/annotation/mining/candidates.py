@@ -13,6 +13,8 @@ Found = tuple[str, int, str | None, dict[str, Any]]  # kind, time, the speaker i
 
 
 class Run(NamedTuple):
+    """One speaker's unbroken speech, in ms, with the addressees of its first and last lines."""
+
     start: int
     end: int
     speaker: str
@@ -42,13 +44,21 @@ class _Speech:
 
 
 def find_items(recording: str, transcript: Transcript, settings: Mining) -> Iterator[Item]:
+    """Yields a recording's items for every wearer, one valid span at a time."""
     for span in transcript.spans:
         runs = _runs(transcript.between(*span))
         for wearer in transcript.wearers:
             own = _Speech({wearer: runs.get(wearer, [])})
             others = _Speech({person: theirs for person, theirs in runs.items() if person != wearer})
             for kind, time, speaker, facts in _find(own, others, span, settings):
-                yield Item(item_id(recording, wearer, kind, time, speaker), recording, wearer, kind, time, facts)
+                yield Item(
+                    id=item_id(recording, wearer, kind, time, speaker),
+                    recording=recording,
+                    wearer=wearer,
+                    kind=kind,
+                    time_ms=time,
+                    facts=facts,
+                )
 
 
 def _runs(lines: Sequence[Line]) -> dict[str, list[Run]]:
@@ -107,9 +117,11 @@ def _entry_facts(run: Run, previous_end: int | None, others: _Speech, settings: 
 
 
 def _yield_facts(run: Run, own: _Speech, others: _Speech, settings: Mining) -> dict[str, Any]:
-    offset, slack, moment = run.end, settings.crossing_tolerance_ms, settings.activity_ms
+    offset, slack, activity = run.end, settings.crossing_tolerance_ms, settings.activity_ms
     first, last = offset - settings.look_back_ms, offset + settings.look_ahead_ms
-    near = others.touching(min(run.start, first, offset - max(slack, moment)), max(last, offset + max(slack, moment)))
+    near = others.touching(
+        min(run.start, first, offset - max(slack, activity)), max(last, offset + max(slack, activity))
+    )
     by_speaker: dict[str, list[Run]] = collections.defaultdict(list)
     for other in near:
         by_speaker[other.speaker].append(other)
@@ -118,8 +130,8 @@ def _yield_facts(run: Run, own: _Speech, others: _Speech, settings: Mining) -> d
             "speaker": speaker,
             "already_talking": any(each.start <= run.start < each.end for each in theirs),
             "began_during": any(run.start < each.start < offset for each in theirs),
-            "active_before": any(each.start < offset and each.end > offset - moment for each in theirs),
-            "active_after": any(each.start < offset + moment and each.end > offset for each in theirs),
+            "active_before": any(each.start < offset and each.end > offset - activity for each in theirs),
+            "active_after": any(each.start < offset + activity and each.end > offset for each in theirs),
             "crosses": any(each.start < offset < each.end for each in theirs),
             "crosses_with_tolerance": any(each.start - slack <= offset <= each.end + slack for each in theirs),
             "overlap_ms": sum(_overlap(each, run) for each in theirs),

@@ -22,7 +22,7 @@ def mine(
     changes: Mapping[str, object],
     protocol: Path | None = None,
 ) -> None:
-    """Adds recordings. `changes` to the store's settings apply to those already in it too."""
+    """Mines the named recordings into the store. `changes` to its settings apply to those already in it too."""
     if protocol:
         frozen.adopt(store, protocol)
     settings = frozen.mining_settings(store).changed(changes)
@@ -50,6 +50,7 @@ def mine(
 
 
 def check_unchanged(data: PreparedDataset, name: str, digest: str, source: Path) -> None:
+    """Refuses a recording whose transcript digest differs from the one that `source` was made from."""
     if Transcript.of(data.recording(name)).digest != digest:
         raise FloorjaxError(
             f"{source}: was made from other speech, spans or wearers for {name} than {data.folder} has, "

@@ -18,18 +18,22 @@ _LISTENER = "listener_backchannel"
 _SUBTYPES = {items.ENTRY: BACKCHANNEL, items.SHORT_OVERLAP: _LISTENER, items.LONG_OVERLAP: _LISTENER}
 
 
-class Scored(NamedTuple):
+class CountKey(NamedTuple):
+    """What backchannel counts are grouped by."""
+
     source: str
     split: str
     subtype: str
 
 
-def backchannel_counts(store: Store, data: PreparedDataset, names: Sequence[str]) -> dict[Scored, collections.Counter]:
-    """Runs, counted by (suggested as a backchannel, a backchannel in every word by the corpus's labels).
+def backchannel_counts(
+    store: Store, data: PreparedDataset, names: Sequence[str]
+) -> dict[CountKey, collections.Counter]:
+    """Counts runs by (suggested as a backchannel, a backchannel in every word by the corpus's labels).
 
     Test recordings are left out, as are those without such labels.
     """
-    counts: dict[Scored, collections.Counter] = collections.defaultdict(collections.Counter)
+    counts: dict[CountKey, collections.Counter] = collections.defaultdict(collections.Counter)
     names, digests = data.select(names), store.digests
     tested = held_out(data, names)
     for name in progress([name for name in names if name not in tested], "backchannel labels"):
@@ -38,7 +42,7 @@ def backchannel_counts(store: Store, data: PreparedDataset, names: Sequence[str]
         others = [spoken for spoken in recording.utterances if spoken.act != "backchannel"]
         if len(others) == len(recording.utterances):
             continue
-        substance = {
+        other_speech = {
             person: intervals.union([(spoken.start, spoken.end) for spoken in others if spoken.speaker == person])
             for person in recording.participants
         }
@@ -46,8 +50,8 @@ def backchannel_counts(store: Store, data: PreparedDataset, names: Sequence[str]
             if (subtype := _SUBTYPES.get(item.kind)) and (suggestion := suggestion_for(store, item)):
                 facts = item.facts
                 reference = not len(
-                    intervals.clip(substance[facts["speaker"]], facts["run_start_ms"], facts["run_end_ms"])
+                    intervals.clip(other_speech[facts["speaker"]], facts["run_start_ms"], facts["run_end_ms"])
                 )
-                scored = Scored(suggestion.source, data.entries[name].split, subtype)
-                counts[scored][suggestion.label.subtype == subtype, reference] += 1
+                key = CountKey(suggestion.source, data.entries[name].split, subtype)
+                counts[key][suggestion.label.subtype == subtype, reference] += 1
     return dict(sorted(counts.items()))

@@ -24,6 +24,8 @@ _THINKING_OFF: dict[str, dict[str, Any]] = {
 
 
 class Endpoint(Settings):
+    """Settings of an OpenAI-compatible chat service: its address, models, decoding and retries."""
+
     url: pydantic.HttpUrl = pydantic.HttpUrl(f"https://{DEEPSEEK_HOST}")
     model: str = "deepseek-flash"
     sceptical_model: str | None = None  # by default, the same model
@@ -39,10 +41,14 @@ class Endpoint(Settings):
 
     @property
     def host(self) -> str:
+        """The URL's host name, with loopback addresses given as "localhost"."""
         return LOCAL if self.url.host in ("127.0.0.1", "[::1]") else str(self.url.host)
 
     def key(self) -> str:
-        """DeepSeek's key goes to DeepSeek alone, unless it is named, and no key crosses a network unencrypted."""
+        """Reads the API key from the environment, or "" if none is set or needed.
+
+        DeepSeek's key goes to DeepSeek alone, unless it is named, and no key crosses a network unencrypted.
+        """
         variable = self.key_variable or ("DEEPSEEK_API_KEY" if self.host == DEEPSEEK_HOST else "FLOORJAX_API_KEY")
         key = os.environ.get(variable, "").strip()
         if not key and (self.key_variable or self.host == DEEPSEEK_HOST):
@@ -54,6 +60,7 @@ class Endpoint(Settings):
         return key
 
     def body(self, model: str, messages: list[dict[str, str]], schema: dict[str, Any] | None) -> dict[str, Any]:
+        """The JSON body of a request at temperature 0, held to `schema` if there is one and else to any JSON."""
         form = {"type": "json_schema", "json_schema": {"name": "label", "schema": schema}}
         return {
             "model": model,
@@ -66,6 +73,8 @@ class Endpoint(Settings):
 
 
 class Result(enum.StrEnum):
+    """How a call ended, which decides whether it is retried."""
+
     LABEL = "label"
     INVALID = "invalid"  # an answer that was paid for and cannot be used: ask again, a few times
     BUSY = "busy"  # the service's trouble: wait, and ask again
@@ -74,6 +83,8 @@ class Result(enum.StrEnum):
 
 
 class Reply(NamedTuple):
+    """A call's result and content, with the served model and the tokens used."""
+
     result: Result
     content: str  # the answer, or what went wrong
     model: str | None = None
@@ -106,6 +117,8 @@ class _Completion(pydantic.BaseModel):
 
 
 class Chat:
+    """An asynchronous HTTP client for one endpoint."""
+
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint, self._key = endpoint, endpoint.key()
         self._url = str(endpoint.url).rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
@@ -117,7 +130,7 @@ class Chat:
         )
 
     async def ask(self, body: dict[str, Any]) -> Reply:
-        """A reply with the result LABEL ended normally; its content has still to be validated."""
+        """Sends one request and classifies the reply. The content of a LABEL reply has still to be validated."""
         content = b""
         try:
             # A queued request gets blank lines, so only a deadline on the whole call can end it.
@@ -162,5 +175,11 @@ def _completion(content: bytes) -> Reply:
         result, text = Result.BUSY if busy else Result.INVALID, f"the reply ended with {choice.finish_reason!s:.40}"
     else:
         result, text = Result.LABEL, choice.message.content or ""
-    served = completion.model, completion.system_fingerprint
-    return Reply(result, text, *served, usage.prompt_tokens, usage.completion_tokens)
+    return Reply(
+        result=result,
+        content=text,
+        model=completion.model,
+        fingerprint=completion.system_fingerprint,
+        prompt_tokens=usage.prompt_tokens,
+        completion_tokens=usage.completion_tokens,
+    )

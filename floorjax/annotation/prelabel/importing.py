@@ -13,7 +13,7 @@ from pydantic import Field, model_validator
 from floorjax.annotation import frozen, suggestions
 from floorjax.annotation.items import KINDS, Item
 from floorjax.annotation.store import Store
-from floorjax.annotation.suggestions import Opinion
+from floorjax.annotation.suggestions import Prelabel
 from floorjax.annotation.vocabulary import checked_label
 from floorjax.base.errors import FloorjaxError, error_context, listed
 from floorjax.base.hashing import hash_value
@@ -26,7 +26,7 @@ Place = str | tuple[str, ...]  # a dotted path into a row; the values at several
 
 
 class FieldMap(Settings):
-    """Where a row keeps each thing, and what its values are called here."""
+    """Where an imported row keeps each field, and how its values translate to floorjax's names."""
 
     recording: Place = "recording"
     wearer: Place = "wearer"  # needed only where a recording has several
@@ -48,29 +48,31 @@ class FieldMap(Settings):
 
 
 class Unmatched(NamedTuple):
+    """An imported row that gave no pre-label, with its line number and the cause."""
+
     line: int
     cause: str
     row: str
 
 
 def import_prelabels(store: Store, path: Path, field_map: Path | None) -> tuple[int, list[Unmatched]]:
-    """Returns how many items got a pre-label, and the rows that gave none."""
+    """Stores the pre-labels of a JSON-lines file. Returns how many items got one, and the rows that gave none."""
     fields = validated(FieldMap, read_json(field_map), field_map) if field_map else FieldMap()
     frozen.require(store, "imported", fields.plain())
     # Not str.splitlines, which would also cut at separators that JSON allows inside a string.
     texts = read_text(path).replace("\r\n", "\n").replace("\r", "\n").split("\n")
     rows = {number: text for number, text in enumerate(texts, start=1) if text.strip()}
     matcher, causes = _Matcher(store, fields), {}
-    claims: dict[str, dict[int, list[Opinion]]] = collections.defaultdict(dict)
+    claims: dict[str, dict[int, list[Prelabel]]] = collections.defaultdict(dict)
     for number, text in progress(rows.items(), "matching"):
         try:
-            item, opinions = matcher.read(text)
-            claims[item.id][number] = opinions
+            item, prelabels = matcher.read(text)
+            claims[item.id][number] = prelabels
         except FloorjaxError as error:
             causes[number] = str(error)
     matched = {}
     for item_id, claimed in claims.items():
-        if len({tuple(opinion.label for opinion in opinions) for opinions in claimed.values()}) == 1:
+        if len({tuple(prelabel.label for prelabel in prelabels) for prelabels in claimed.values()}) == 1:
             first_line, *repeats = claimed
             matched[item_id] = claimed[first_line]
             causes |= dict.fromkeys(repeats, f"repeats line {first_line}")
@@ -99,7 +101,7 @@ class _Matcher:
         }
         self._boundaries = functools.cache(self._read_boundaries)
 
-    def read(self, text: str) -> tuple[Item, list[Opinion]]:
+    def read(self, text: str) -> tuple[Item, list[Prelabel]]:
         with error_context("not a JSON object on one line", ValueError, RecursionError):
             row = json.loads(text)
         fields, item = self.fields, self._item(row)
@@ -110,7 +112,7 @@ class _Matcher:
         places = [fields.label, *([fields.sceptical_label] if fields.sceptical_label else [])]
         names = [self._name(row, place, "label") for place in places]
         labels = [checked_label(item, name, choice, may_disagree=len(places) == 1) for name in names]
-        return item, [Opinion(labels[0], str(_value(row, fields.evidence) or "")[:400]), *map(Opinion, labels[1:])]
+        return item, [Prelabel(labels[0], str(_value(row, fields.evidence) or "")[:400]), *map(Prelabel, labels[1:])]
 
     def _item(self, row: Any) -> Item:
         fields = self.fields

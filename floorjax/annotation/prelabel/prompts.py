@@ -11,7 +11,7 @@ import pydantic
 
 from floorjax.annotation.items import Item
 from floorjax.annotation.store import Store
-from floorjax.annotation.suggestions import PASSES, Opinion
+from floorjax.annotation.suggestions import PASSES, Prelabel
 from floorjax.annotation.vocabulary import checked_label, subtypes, vocabulary
 from floorjax.base.errors import FloorjaxError, error_context, listed
 from floorjax.base.hashing import hash_value
@@ -33,7 +33,7 @@ class _Answer(pydantic.BaseModel):
 
 
 class Prompts:
-    """A version in data/prompts, or a folder with the same three files."""
+    """The prompt texts of a version in data/prompts, or of a folder with the same three files."""
 
     def __init__(self, version: str) -> None:
         shipped = {each.name: Path(str(each)) for each in (resources.files("floorjax.data") / "prompts").iterdir()}
@@ -48,23 +48,26 @@ class Prompts:
         self.digest = hash_value([self.texts, vocabulary()])[:12]
 
     def messages(self, store: Store, item: Item) -> dict[str, list[dict[str, str]]]:
-        """By pass. Neither pass sees the other's answer. The item is JSON, so its words cannot pose as the prompt."""
+        """The chat messages about an item, by pass.
+
+        Neither pass sees the other's answer. The item is JSON, so its words cannot pose as the prompt.
+        """
         lines = store.transcript(item.recording).between(*item.context(store.settings))
-        moment = {
+        payload = {
             **{field: getattr(item, field) for field in ("id", "kind", "wearer", "time_ms", "facts")},
             "transcript": [line._replace(text=line.text[:_MAX_LINE_CHARACTERS]) for line in lines],
         }
-        user = {"role": "user", "content": json.dumps(moment, ensure_ascii=False, separators=(",", ":"))}
+        user = {"role": "user", "content": json.dumps(payload, ensure_ascii=False, separators=(",", ":"))}
         systems = {name: "\n\n".join([self.texts["common"], _task(item.kind), self.texts[name]]) for name in PASSES}
         return {name: [{"role": "system", "content": system}, user] for name, system in systems.items()}
 
 
 @functools.cache
 def _task(kind: str) -> str:
-    labels = (
-        f"- {each['verdict']}, {each['type']}, {name}: {each['meaning']}" + " It takes a choice." * each["takes_choice"]
-        for name, each in subtypes(kind).items()
-    )
+    labels = []
+    for name, each in subtypes(kind).items():
+        line = f"- {each['verdict']}, {each['type']}, {name}: {each['meaning']}"
+        labels.append(f"{line} It takes a choice." if each["takes_choice"] else line)
     question = vocabulary()["kinds"][kind]["question"]
     return "\n".join([f"The question: {question}", "The labels, as verdict, type, subtype:", *labels])
 
@@ -84,11 +87,12 @@ def answer_schema(item: Item) -> dict[str, Any]:
     return {"anyOf": [{**form, "additionalProperties": False} for form in forms]}
 
 
-def read_answer(item: Item, content: str) -> Opinion:
+def read_answer(item: Item, content: str) -> Prelabel:
+    """Parses a model's JSON reply, refusing a label that is inconsistent or not valid for the item."""
     with error_context("the reply is not JSON", ValueError, RecursionError):
         document = json.loads(_FENCE.sub("", content))
     answer = validated(_Answer, document, "the reply")
     label = checked_label(item, answer.subtype, answer.choice)
     if (answer.verdict, answer.type) != (label.verdict, label.type):
         raise FloorjaxError(f"{label.subtype} has the verdict {label.verdict} and the type {label.type}")
-    return Opinion(label, (answer.evidence or "")[:_MAX_EVIDENCE])
+    return Prelabel(label, (answer.evidence or "")[:_MAX_EVIDENCE])

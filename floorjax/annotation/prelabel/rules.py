@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from floorjax.annotation import frozen, items, suggestions
 from floorjax.annotation.items import Item
 from floorjax.annotation.store import Store
-from floorjax.annotation.suggestions import Opinion
+from floorjax.annotation.suggestions import Prelabel
 from floorjax.annotation.transcript import Line, Transcript
 from floorjax.annotation.vocabulary import BACKCHANNEL, BACKCHANNEL_OFFSET, checked_label
 from floorjax.base.progress import progress
@@ -31,17 +31,19 @@ Verdict = tuple[str, str | None, str]  # subtype, choice and why
 
 
 def prelabel_by_rules(store: Store, ids: Sequence[str]) -> None:
+    """Stores a rule-based suggestion for each of these items."""
     frozen.require(store, "rules", {"version": VERSION})
     store.put("rules", {"version": VERSION})
     selected = progress(store.selected(ids), "rules", len(ids))
-    labelled = ((item.id, [rule_opinion(item, store.transcript(item.recording))]) for item in selected)
+    labelled = ((item.id, [rule_prelabel(item, store.transcript(item.recording))]) for item in selected)
     while batch := list(itertools.islice(labelled, _BATCH)):
         suggestions.save(store, suggestions.RULES, batch)
 
 
-def rule_opinion(item: Item, transcript: Transcript) -> Opinion:
+def rule_prelabel(item: Item, transcript: Transcript) -> Prelabel:
+    """The rules' label for one item, with the reason as its evidence."""
     subtype, choice, why = _verdict(item, transcript)
-    return Opinion(checked_label(item, subtype, choice), why)
+    return Prelabel(checked_label(item, subtype, choice), why)
 
 
 def _words(lines: Sequence[Line]) -> list[str]:

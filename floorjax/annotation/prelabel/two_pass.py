@@ -14,7 +14,7 @@ from floorjax.annotation.items import Item
 from floorjax.annotation.prelabel.chat import Chat, Endpoint, Reply, Result
 from floorjax.annotation.prelabel.prompts import Prompts, answer_schema, read_answer
 from floorjax.annotation.store import Store, timestamp
-from floorjax.annotation.suggestions import PASSES, Opinion
+from floorjax.annotation.suggestions import PASSES, Prelabel
 from floorjax.base.errors import FloorjaxError, listed
 from floorjax.base.hashing import hash_value
 from floorjax.base.progress import note, progress
@@ -27,6 +27,8 @@ _MAX_WAIT_S = 120
 
 
 class Request(NamedTuple):
+    """One pass's call about one item, with what the store holds from earlier attempts."""
+
     key: str  # equal for calls whose answers can stand for each other
     model: str
     messages: list[dict[str, str]]
@@ -35,7 +37,9 @@ class Request(NamedTuple):
 
 
 @dataclasses.dataclass
-class Tally:
+class RunStats:
+    """Counts of a run's labelled items, calls, tokens and failures, and why it stopped early, if it did."""
+
     labelled: int = 0
     calls: int = 0
     prompt_tokens: int = 0
@@ -44,7 +48,8 @@ class Tally:
     stopped: str | None = None
 
     @property
-    def trouble(self) -> str | None:
+    def error_message(self) -> str | None:
+        """Why the run left items without a label, or None if it left none."""
         if self.stopped:
             return f"{self.stopped}. Every reply so far is stored, so run the command again to go on"
         causes = listed((f"{count}: {cause}" for cause, count in self.failures.most_common()), 3)
@@ -52,6 +57,8 @@ class Tally:
 
 
 class Prelabeller:
+    """Labels items by a primary and a sceptical pass of a chat model, reusing stored replies."""
+
     def __init__(self, store: Store, endpoint: Endpoint, retry_failed: bool = False) -> None:
         self.store, self.endpoint, self.retry_failed = store, endpoint, retry_failed
         self.prompts = Prompts(endpoint.prompts)
@@ -62,27 +69,28 @@ class Prelabeller:
         prompts = {"digest": self.prompts.digest, **self.prompts.texts}
         self.description = {"host": endpoint.host, "models": self.models, "prompts": prompts, **decoding}
         frozen.require(store, "model", self.description)
-        self.tally = Tally()
+        self.stats = RunStats()
         self._stop = asyncio.Event()
         self._failures_in_a_row = 0
 
-    def estimate(self, ids: Sequence[str]) -> Tally:
-        """What a run would send, if every reply were valid. It needs no key and makes no call."""
-        tally = Tally()
+    def estimate(self, ids: Sequence[str]) -> RunStats:
+        """Estimates the calls and tokens still to send, if every reply is valid. It needs no key and makes no call."""
+        stats = RunStats()
         for item in progress(self.store.selected(ids), "estimating", len(ids)):
             unanswered = [request for request in self._requests(item) if request.answer is None]
-            tally.labelled += not unanswered
+            stats.labelled += not unanswered
             if all(request.invalid_replies < MAX_INVALID_REPLIES for request in unanswered):
                 characters = sum(len(message["content"]) for request in unanswered for message in request.messages)
-                tally.calls += len(unanswered)
-                tally.prompt_tokens += round(characters * TOKENS_PER_CHARACTER)
-                tally.completion_tokens += len(unanswered) * TOKENS_PER_ANSWER
-        return tally
+                stats.calls += len(unanswered)
+                stats.prompt_tokens += round(characters * TOKENS_PER_CHARACTER)
+                stats.completion_tokens += len(unanswered) * TOKENS_PER_ANSWER
+        return stats
 
-    def run(self, ids: Sequence[str]) -> Tally:
+    def run(self, ids: Sequence[str]) -> RunStats:
+        """Labels the items with concurrent calls, and stores each reply and suggestion as it arrives."""
         chat = Chat(self.endpoint)
         asyncio.run(self._run(chat, iter(progress(self.store.selected(ids), "pre-labelling", len(ids)))))
-        return self.tally
+        return self.stats
 
     def _requests(self, item: Item) -> list[Request]:
         requests = []
@@ -90,7 +98,10 @@ class Prelabeller:
             key = hash_value([self.endpoint.host, name, self.models[name], messages])
             stored = self.store.query("SELECT outcome, content FROM calls WHERE request = ?", key)
             invalid = 0 if self.retry_failed else sum(outcome == Result.INVALID for outcome, _ in stored)
-            requests.append(Request(key, self.models[name], messages, dict(stored).get(Result.LABEL), invalid))
+            answer = dict(stored).get(Result.LABEL)
+            requests.append(
+                Request(key=key, model=self.models[name], messages=messages, answer=answer, invalid_replies=invalid)
+            )
         return requests
 
     async def _run(self, chat: Chat, items: Iterator[Item]) -> None:
@@ -100,11 +111,11 @@ class Prelabeller:
                 await asyncio.sleep(0)  # lets a signal through while stored answers are read
 
         async with chat.client:
-            with self._stopping_gently():
+            with self._graceful_shutdown():
                 await asyncio.gather(*(work() for _ in range(self.endpoint.concurrency)))
 
     @contextlib.contextmanager
-    def _stopping_gently(self) -> Iterator[None]:
+    def _graceful_shutdown(self) -> Iterator[None]:
         """Calls in flight are already paid for, so the first signal waits for their replies. A second does not."""
         loop = asyncio.get_running_loop()
 
@@ -124,34 +135,34 @@ class Prelabeller:
                 signal.signal(number, handler)
 
     def _halt(self, why: str) -> None:
-        self.tally.stopped = self.tally.stopped or why
+        self.stats.stopped = self.stats.stopped or why
         self._stop.set()
 
     async def _label(self, chat: Chat, item: Item) -> None:
-        opinions = []
+        prelabels = []
         for request in self._requests(item):
-            opinion = read_answer(item, request.answer) if request.answer else await self._ask(chat, item, request)
-            if not opinion:
+            prelabel = read_answer(item, request.answer) if request.answer else await self._ask(chat, item, request)
+            if not prelabel:
                 return
-            opinions.append(opinion)
-        if not self.tally.labelled:
+            prelabels.append(prelabel)
+        if not self.stats.labelled:
             self.store.put("model", self.description)
-        if suggestions.suggestion_for(self.store, item) != suggestions.Suggestion(self.source, tuple(opinions)):
-            suggestions.save(self.store, self.source, [(item.id, opinions)])
-        self.tally.labelled += 1
+        if suggestions.suggestion_for(self.store, item) != suggestions.Suggestion(self.source, tuple(prelabels)):
+            suggestions.save(self.store, self.source, [(item.id, prelabels)])
+        self.stats.labelled += 1
 
-    async def _ask(self, chat: Chat, item: Item, request: Request) -> Opinion | None:
+    async def _ask(self, chat: Chat, item: Item, request: Request) -> Prelabel | None:
         if (invalid := request.invalid_replies) >= MAX_INVALID_REPLIES:
-            self.tally.failures["invalid replies in an earlier run, which --retry_failed asks for again"] += 1
+            self.stats.failures["invalid replies in an earlier run, which --retry_failed asks for again"] += 1
             return None
         messages, busy = request.messages, 0
         schema = answer_schema(item) if self.endpoint.json_schema else None
         while not self._stop.is_set():
-            reply, opinion = _judged(item, await chat.ask(self.endpoint.body(request.model, messages, schema)))
+            reply, prelabel = _parse_reply(item, await chat.ask(self.endpoint.body(request.model, messages, schema)))
             self._record(item, request, reply)
-            if opinion:
+            if prelabel:
                 self._failures_in_a_row = 0
-                return opinion
+                return prelabel
             if reply.result == Result.BUSY and (busy := busy + 1) < self.endpoint.attempts:
                 backoff = self.endpoint.backoff_s * 2 ** (busy - 1) * random.uniform(1, 1.5)
                 with contextlib.suppress(TimeoutError):
@@ -169,12 +180,12 @@ class Prelabeller:
         self.store.query(
             "INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", request.key, item.id, timestamp(), *reply[:-1]
         )
-        self.tally.calls += 1
-        self.tally.prompt_tokens += reply.prompt_tokens
-        self.tally.completion_tokens += reply.completion_tokens
+        self.stats.calls += 1
+        self.stats.prompt_tokens += reply.prompt_tokens
+        self.stats.completion_tokens += reply.completion_tokens
 
     def _give_up(self, reply: Reply) -> None:
-        self.tally.failures[reply.content] += 1
+        self.stats.failures[reply.content] += 1
         self._failures_in_a_row += 1
         if reply.result == Result.FATAL:
             self._halt(f"{self.endpoint.host}: {reply.content}")
@@ -182,7 +193,7 @@ class Prelabeller:
             self._halt(f"{self.endpoint.host}: {MAX_FAILURES_IN_A_ROW} items failed in a row ({reply.content})")
 
 
-def _judged(item: Item, reply: Reply) -> tuple[Reply, Opinion | None]:
+def _parse_reply(item: Item, reply: Reply) -> tuple[Reply, Prelabel | None]:
     if reply.result != Result.LABEL:
         return reply, None
     try:

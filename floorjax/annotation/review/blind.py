@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from floorjax.annotation import items
 from floorjax.annotation.decisions import BLIND, REVIEW, STRETCHES, Decision, Log
-from floorjax.annotation.store import Store, lot
+from floorjax.annotation.store import Store, stable_uniform
 from floorjax.annotation.vocabulary import Label
 from floorjax.stats.ratios import ratio
 
 
 class Mark(NamedTuple):
-    """Something to mark on a stretch. It is found if an item of one of `kinds` is near."""
+    """A kind of event to mark on a stretch. It counts as found if an item of one of `kinds` is near."""
 
     family: str
     kinds: tuple[str, ...]
@@ -35,6 +35,8 @@ MARKS = {
 
 
 class Stretch(NamedTuple):
+    """A piece of a recording, in ms, on which a reviewer marks one wearer's events without seeing candidates."""
+
     recording: str
     wearer: str
     start: int
@@ -42,17 +44,18 @@ class Stretch(NamedTuple):
 
     @property
     def id(self) -> str:
+        """The stretch's name as a subject in the decision log."""
         return f"{self.recording}/{self.wearer}/stretch/{self.start}-{self.end}"
 
 
 def blind_subset(store: Store, ids: Iterable[str]) -> list[str]:
-    """In random order, so that any first part of it is a random sample too."""
-    lots = {item: lot(store.settings.seed, BLIND, item) for item in ids}
-    return sorted((item for item in lots if lots[item] < store.settings.blind_share), key=lots.__getitem__)
+    """The fixed random share of the items to label blind, shuffled so that any prefix is a random sample too."""
+    draws = {item: stable_uniform(store.settings.seed, BLIND, item) for item in ids}
+    return sorted((item for item in draws if draws[item] < store.settings.blind_share), key=draws.__getitem__)
 
 
 def random_stretches(store: Store, recordings: Sequence[str]) -> list[Stretch]:
-    """All valid time, cut up without regard to speech or candidates, in random order."""
+    """Cuts all valid time into stretches, without regard to speech or candidates, in a fixed random order."""
     length = store.settings.stretch_ms
     stretches = [
         Stretch(name, wearer, first, min(first + length, end))
@@ -60,15 +63,15 @@ def random_stretches(store: Store, recordings: Sequence[str]) -> list[Stretch]:
         for wearer, (start, end) in itertools.product(store.transcript(name).wearers, store.transcript(name).spans)
         for first in range(start, end, length)
     ]
-    return sorted(stretches, key=lambda stretch: lot(store.settings.seed, STRETCHES, stretch.id))
+    return sorted(stretches, key=lambda stretch: stable_uniform(store.settings.seed, STRETCHES, stretch.id))
 
 
 def double_labels(log: Log, ids: Iterable[str]) -> dict[tuple[str, str, bool], list[tuple[Label, Label]]]:
     """Pairs of labels with at least one blind, by the two reviewers and by whether both were blind."""
     pairs = collections.defaultdict(list)
     for item in ids:
-        if blind := {name: own for name, own in log.standing(item, BLIND).items() if not _after_hints(log, own)}:
-            everyone = log.standing(item, REVIEW) | blind
+        if blind := {name: own for name, own in log.latest(item, BLIND).items() if not _after_hints(log, own)}:
+            everyone = log.latest(item, REVIEW) | blind
             for one, other in itertools.combinations(sorted(everyone), 2):
                 if one in blind or other in blind:
                     pairs[one, other, one in blind and other in blind].append(
@@ -94,8 +97,8 @@ def agreement(pairs: Sequence[tuple[object, object]]) -> tuple[float, float]:
 def candidate_recall(log: Log, recordings: Sequence[str]) -> tuple[int, dict[str, list[int]]]:
     """How many stretches were finished, and for each family the marks made on them and the marks found."""
     store, wanted = log.store, set(recordings)
-    standing = (decision for subject in log.by_subject for decision in log.standing(subject, STRETCHES).values())
-    finished = [decision for decision in standing if decision.body["finished"] and decision.recording in wanted]
+    latest = (decision for subject in log.by_subject for decision in log.latest(subject, STRETCHES).values())
+    finished = [decision for decision in latest if decision.body["finished"] and decision.recording in wanted]
     counts = {mark.family: [0, 0] for mark in MARKS.values()}
     statement = (
         "SELECT time_ms, kind FROM items WHERE recording = ? AND wearer = ? AND time_ms BETWEEN ? AND ? ORDER BY 1"

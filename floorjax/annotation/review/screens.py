@@ -35,6 +35,7 @@ _FLAGS = {
 
 
 def item_screen(store: Store, item: Item, own: Decision | None) -> dict[str, Any]:
+    """The page's data for an item: transcript, facts, options, labels on offer, and the reviewer's own label."""
     kind = vocabulary()["kinds"][item.kind]
     labels = [
         {"key": _REASON_KEYS.get(name, str(number)), "subtype": name, **definition}
@@ -62,16 +63,18 @@ def item_screen(store: Store, item: Item, own: Decision | None) -> dict[str, Any
 
 
 def hints(outcome: Outcome, log: Log) -> dict[str, Any]:
-    item, suggestion, ruling = outcome
-    others = log.standing(item.id, REVIEW).values()
+    """The page's data that blind modes withhold: the suggestion and the reviewers' labels."""
+    item, suggestion, consensus = outcome
+    others = log.latest(item.id, REVIEW).values()
     return {
         "suggestion": suggestion and suggestion.plain(),
         "reviews": [{"reviewer": decision.reviewer, **decision.label.plain()} for decision in others],
-        "by_onset": ruling.by_onset,
+        "by_onset": consensus.by_onset,
     }
 
 
 def stretch_screen(store: Store, stretch: Stretch, own: Decision | None) -> dict[str, Any]:
+    """The page's data for a stretch: transcript, kinds of mark, and the reviewer's own marks."""
     first, last = next(span for span in store.transcript(stretch.recording).spans if stretch.start < span[1])
     window = max(first, stretch.start - _STRETCH_MARGIN_MS), min(last, stretch.end + _STRETCH_MARGIN_MS)
     return {

@@ -34,10 +34,10 @@ _HEADERS = {
 }
 
 
-def serve(desk: ReviewSession, media_folder: Path | None, port: int, announce: Callable[[str], None]) -> None:
-    """Runs until interrupted. Port 0 takes any free one. `announce` is given the address."""
+def serve(session: ReviewSession, media_folder: Path | None, port: int, announce: Callable[[str], None]) -> None:
+    """Serves the review app until interrupted. Port 0 takes any free one. `announce` is given the address."""
     token = secrets.token_hex(16)
-    app = create_app(desk, token, media_folder)
+    app = create_app(session, token, media_folder)
     with error_context(f"cannot listen on port {port} (choose another with --port)", OSError, OverflowError):
         server: Any = waitress.create_server(
             app, host="127.0.0.1", port=port, threads=8, max_request_body_size=MAX_REQUEST_BYTES
@@ -47,13 +47,16 @@ def serve(desk: ReviewSession, media_folder: Path | None, port: int, announce: C
         server.run()
 
 
-def create_app(desk: ReviewSession, token: str, media_folder: Path | None = None) -> flask.Flask:
-    """The token keeps out the machine's other accounts. It is in the path, because a cookie would go to every port."""
+def create_app(session: ReviewSession, token: str, media_folder: Path | None = None) -> flask.Flask:
+    """Builds the Flask app for a review session, with every route under `/<token>/`.
+
+    The token keeps out the machine's other accounts. It is in the path, because a cookie would go to every port.
+    """
     app = flask.Flask(__name__, static_folder=None)
-    media, turn = _Media(desk, media_folder), threading.Lock()
+    media, lock = _Media(session, media_folder), threading.Lock()
 
     def answer(screen: Callable[[], dict[str, Any]]) -> flask.Response:
-        with turn:
+        with lock:
             state = screen()
         response = flask.jsonify({**state, "media": media.playlists(state) if "window" in state else {}})
         response.cache_control.no_store = True
@@ -84,19 +87,19 @@ def create_app(desk: ReviewSession, token: str, media_folder: Path | None = None
 
     @app.get(f"/{token}/api/at/<int(signed=True):position>")
     def at(position: int) -> flask.Response:
-        return answer(lambda: desk.screen(position))
+        return answer(lambda: session.screen(position))
 
     @app.get(f"/{token}/api/after/<int(signed=True):position>")
     def after(position: int) -> flask.Response:
-        return answer(lambda: desk.next_after(position))
+        return answer(lambda: session.next_after(position))
 
     @app.post(f"/{token}/api/decide")
     def decide() -> flask.Response:
-        return answer(lambda: desk.decide(validated(Submission, flask.request.get_json(), "the decision")))
+        return answer(lambda: session.decide(validated(Submission, flask.request.get_json(), "the decision")))
 
     @app.post(f"/{token}/api/undo")
     def undo() -> flask.Response:
-        return answer(lambda: desk.undo(validated(str, flask.request.get_json(), "the desk")))
+        return answer(lambda: session.undo(validated(str, flask.request.get_json(), "the session name")))
 
     @app.get(f"/{token}/media/<recording>/<int:index>")
     def clip(recording: str, index: int) -> flask.Response:
@@ -119,12 +122,12 @@ def _is_own(request: flask.Request) -> bool:
 class _Media:
     """A recording's files that are present. The browser seeks in them, so nothing is decoded here."""
 
-    def __init__(self, desk: ReviewSession, folder: Path | None) -> None:
+    def __init__(self, session: ReviewSession, folder: Path | None) -> None:
         if folder and not folder.is_dir():
             raise FloorjaxError(f"{folder}: no such folder")
-        mined_with = desk.store.get("media_folder")
+        mined_with = session.store.get("media_folder")
         self.folder = folder.resolve() if folder else mined_with and Path(mined_with)
-        self._listed = dict(desk.store.query("SELECT name, media FROM recordings"))
+        self._listed = dict(session.store.query("SELECT name, media FROM recordings"))
         self._loose = [path.relative_to(folder) for path in sorted(folder.rglob("*"))] if folder else []
         self.files = functools.lru_cache(maxsize=64)(self._files)
 

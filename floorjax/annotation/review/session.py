@@ -6,7 +6,7 @@ from typing import Any
 
 from floorjax.annotation.decisions import BLIND, DISPUTES, REVIEW, STRETCHES, Decision, Log
 from floorjax.annotation.items import Item
-from floorjax.annotation.outcomes import DISPUTED, UNREVIEWED, outcome_of, ruling_on
+from floorjax.annotation.outcomes import DISPUTED, UNREVIEWED, consensus_on, outcome_of
 from floorjax.annotation.review import screens
 from floorjax.annotation.review.blind import MARKS, Stretch, blind_subset, random_stretches
 from floorjax.annotation.store import Selection, Store
@@ -19,7 +19,9 @@ _MAX_NAME = 60
 
 
 class Submission(Settings):
-    desk: str
+    """A decision as the page posts it: a subtype and choice for an item, or marks for a stretch."""
+
+    desk: str  # the name of the session that served the page
     subject: str
     seen: str | None  # the reviewer's own decision that the page showed
     subtype: str = ""
@@ -29,6 +31,8 @@ class Submission(Settings):
 
 
 class ReviewSession:
+    """One reviewer's queue of items or stretches in one mode. It builds the screens and logs the decisions."""
+
     def __init__(self, store: Store, reviewer: str, mode: str, selection: Selection) -> None:
         if not reviewer.strip() or not reviewer.isprintable() or len(reviewer) > _MAX_NAME:
             raise FloorjaxError(f"--reviewer must be a name of 1 to {_MAX_NAME} characters")
@@ -56,18 +60,21 @@ class ReviewSession:
         return [item for item in self._onsets if self.mode == REVIEW or not self._is_done(item)]
 
     def _own(self, subject: str) -> Decision | None:
-        return self.log.standing(subject, self.mode).get(self.reviewer)
+        return self.log.latest(subject, self.mode).get(self.reviewer)
 
     def _is_done(self, subject: str) -> bool:
         if self.mode in (REVIEW, DISPUTES):
-            status = ruling_on(self.log, subject, self._onsets[subject]).status
+            status = consensus_on(self.log, subject, self._onsets[subject]).status
             return status != (UNREVIEWED if self.mode == REVIEW else DISPUTED)
         return bool((own := self._own(subject)) and own.body.get("finished", True))
 
     def _update(self, entries: Iterable[Decision]) -> None:
         touched = {subject for entry in entries for subject in (entry.subject, self._offsets.get(entry.subject, ""))}
         for subject in touched & self._positions.keys():
-            (self._done.add if self._is_done(subject) else self._done.discard)(subject)
+            if self._is_done(subject):
+                self._done.add(subject)
+            else:
+                self._done.discard(subject)
 
     def next_after(self, position: int) -> dict[str, Any]:
         """The screen of the first subject still to do, going round the queue once."""
@@ -77,7 +84,10 @@ class ReviewSession:
         return self.screen(next((each for each in onwards if self.queue[each] not in self._done), len(self.queue)))
 
     def screen(self, position: int) -> dict[str, Any]:
-        """Past the end of the queue there is only the progress. A blind mode's hints never leave the server."""
+        """The page's data for a position in the queue.
+
+        Past the end of the queue there is only the progress. A blind mode's hints never leave the server.
+        """
         self._update(self.log.refresh())
         position = max(0, min(position, len(self.queue)))
         state = {"desk": self.name, "position": position, "total": len(self.queue), "done": len(self._done)}
@@ -98,8 +108,8 @@ class ReviewSession:
         return item
 
     def decide(self, submission: Submission) -> dict[str, Any]:
-        """Returns the screen to show next. The decision is on disk by then."""
-        self._check_desk(submission.desk)
+        """Checks and logs a decision, and returns the screen to show next. The decision is on disk by then."""
+        self._check_session(submission.desk)
         if (subject := submission.subject) not in self._positions:
             raise FloorjaxError("That is not in the queue. Reload the page.")
         position = self._positions[subject]
@@ -127,9 +137,9 @@ class ReviewSession:
         body = {"stretch": stretch, "marks": sorted(set(submission.marks)), "finished": submission.finished}
         self.log.append(self.reviewer, self.mode, stretch.recording, stretch.id, body)
 
-    def undo(self, desk: str) -> dict[str, Any]:
+    def undo(self, session_name: str) -> dict[str, Any]:
         """Takes back the reviewer's latest decision in this queue, and shows its subject."""
-        self._check_desk(desk)
+        self._check_session(session_name)
         with self.store.transaction():
             self._update(self.log.refresh())
             own = (each for each in reversed(self.log.entries) if each.reviewer == self.reviewer and not each.undoes)
@@ -139,6 +149,6 @@ class ReviewSession:
             self.log.append(self.reviewer, self.mode, last.recording, last.subject, {}, undoes=last.id)
         return {**self.screen(self._positions[last.subject]), "notice": "Undone."}
 
-    def _check_desk(self, desk: str) -> None:
-        if desk != self.name:
+    def _check_session(self, session_name: str) -> None:
+        if session_name != self.name:
             raise FloorjaxError(f"Not saved: the server is now running for {self.name}. Reload the page.")

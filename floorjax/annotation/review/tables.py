@@ -23,7 +23,7 @@ from floorjax.store.prepared import PreparedDataset
 
 
 class _Case(NamedTuple):
-    """What the tables tell apart. Items are counted by it, so memory does not grow with them."""
+    """The properties of an item that the tables count by, so that memory does not grow with the items."""
 
     kind: str
     source: str | None
@@ -40,7 +40,7 @@ Cases = collections.Counter[_Case]
 def write_audit(
     store: Store, selection: Selection, data: PreparedDataset | None, out: Path
 ) -> tuple[list[Table], list[str]]:
-    """Returns the tables and the labels that qualify them. Run again, it brings the same folder up to date."""
+    """Writes the annotation report, and returns its tables and caveats. Run again, it updates the same folder."""
     log, ids, recordings = Log(store), list(store.select(selection)), store.recordings(selection.split)
     job = {"kind": "an annotation report", "store": str(store.folder.resolve()), "selection": str(selection)}
     with lock_output_dir(out, job):
@@ -58,30 +58,35 @@ def write_audit(
             _backchannels(store, data, recordings),
         ]
         digest = frozen.read_protocol(store).get("digest")
-        labels = [
-            *[SIMULATED] * (store.get("corpus") == "simulated"),
+        caveats = [SIMULATED] if store.get("corpus") == "simulated" else []
+        caveats += [
             "Suggestions come from a model or from rules. Only the counts marked human-confirmed are people's labels.",
             f"Annotation protocol {digest}." if digest else "The annotation protocol is not frozen.",
         ]
-        write_report(out, f"Annotation of {len(recordings)} {store.get('corpus')} recordings", labels, tables)
-    return tables, labels
+        write_report(out, f"Annotation of {len(recordings)} {store.get('corpus')} recordings", caveats, tables)
+    return tables, caveats
 
 
 def _case(outcome: Outcome) -> _Case:
-    item, suggestion, ruling = outcome
+    item, suggestion, consensus = outcome
     review = None
-    if ruling.label:
-        shown = ruling.decisions[0].body["suggested"]
+    if consensus.label:
+        shown = consensus.decisions[0].body["suggested"]
         review = "no suggestion shown" if not shown else "relabelled"
-        if ruling.by_onset:
+        if consensus.by_onset:
             review = "settled by the onset"
-        elif shown and shown["subtype"] == ruling.label.subtype:
-            review = "accepted" if shown["choice"] == ruling.label.choice else "another choice"
-    confirmed = ruling.label and Label(ruling.label.subtype)
-    if not suggestion:
-        return _Case(item.kind, None, None, None, ruling.status, confirmed, review)
-    suggested = Label(suggestion.label.subtype)
-    return _Case(item.kind, suggestion.source, suggested, suggestion.agreed, ruling.status, confirmed, review)
+        elif shown and shown["subtype"] == consensus.label.subtype:
+            review = "accepted" if shown["choice"] == consensus.label.choice else "another choice"
+    confirmed = consensus.label and Label(consensus.label.subtype)
+    return _Case(
+        kind=item.kind,
+        source=suggestion.source if suggestion else None,
+        suggested=Label(suggestion.label.subtype) if suggestion else None,
+        passes_agree=suggestion.agreed if suggestion else None,
+        status=consensus.status,
+        confirmed=confirmed,
+        review=review,
+    )
 
 
 def _by_kind(cases: Cases) -> dict[str, Cases]:
@@ -89,7 +94,7 @@ def _by_kind(cases: Cases) -> dict[str, Cases]:
     return {**{kind: own for kind, own in parts.items() if own}, "all": cases}
 
 
-def _tally(cases: Cases, key: Callable[[_Case], object]) -> collections.Counter:
+def _count_by(cases: Cases, key: Callable[[_Case], object]) -> collections.Counter:
     counts: collections.Counter = collections.Counter()
     for case, count in cases.items():
         counts[key(case)] += count
@@ -103,8 +108,8 @@ def _with_share(count: int, total: int) -> list[Cell]:
 def _workload(cases: Cases) -> Table:
     rows: list[list[Cell]] = []
     for kind, own in _by_kind(cases).items():
-        total, status = own.total(), _tally(own, lambda case: case.status)
-        prelabelled = _with_share(total - _tally(own, lambda case: case.source)[None], total)
+        total, status = own.total(), _count_by(own, lambda case: case.status)
+        prelabelled = _with_share(total - _count_by(own, lambda case: case.source)[None], total)
         left = total - status[CONFIRMED] - status[DISPUTED]
         rows.append([kind, total, *prelabelled, *_with_share(status[CONFIRMED], total), status[DISPUTED], left])
     columns = ["kind", "items", "pre-labelled", "pre-labelled %", "human-confirmed", "confirmed %", "disputed", "to do"]
@@ -114,8 +119,8 @@ def _workload(cases: Cases) -> Table:
 def _shares(name: str, title: str, cases: Cases, field: str, values: Sequence[str]) -> Table:
     rows: list[list[Cell]] = []
     for kind, own in _by_kind(cases).items():
-        suggested = _tally(own, lambda case: case.suggested and getattr(case.suggested, field))
-        confirmed = _tally(own, lambda case: case.confirmed and getattr(case.confirmed, field))
+        suggested = _count_by(own, lambda case: case.suggested and getattr(case.suggested, field))
+        confirmed = _count_by(own, lambda case: case.confirmed and getattr(case.confirmed, field))
         totals = [sum(counts[value] for value in values) for counts in (suggested, confirmed)]
         rows += [
             [kind, value, *_with_share(suggested[value], totals[0]), *_with_share(confirmed[value], totals[1])]
@@ -127,7 +132,7 @@ def _shares(name: str, title: str, cases: Cases, field: str, values: Sequence[st
 
 
 def _passes(cases: Cases) -> Table:
-    counts = _tally(cases, lambda case: (case.source, case.kind, case.passes_agree))
+    counts = _count_by(cases, lambda case: (case.source, case.kind, case.passes_agree))
     rows: list[list[Cell]] = []
     for source in sorted({case.source for case in cases if case.source}):
         for kind in (*KINDS, "all"):
@@ -142,7 +147,7 @@ def _passes(cases: Cases) -> Table:
 def _reviews(cases: Cases) -> Table:
     rows: list[list[Cell]] = []
     for kind, own in _by_kind(cases).items():
-        counts = _tally(own, lambda case: case.review)
+        counts = _count_by(own, lambda case: case.review)
         del counts[None]
         rows += [[kind, review, *_with_share(counts[review], counts.total())] for review in sorted(counts)]
     caption = "Against the suggestion that was on screen at the time."
@@ -185,11 +190,11 @@ def _calls(store: Store) -> Table:
 
 def _backchannels(store: Store, data: PreparedDataset | None, recordings: Sequence[str]) -> Table:
     rows: list[list[Cell]] = []
-    for scored, counts in (backchannel_counts(store, data, recordings) if data else {}).items():
+    for key, counts in (backchannel_counts(store, data, recordings) if data else {}).items():
         hits = counts[True, True]
         suggested, labelled = hits + counts[True, False], hits + counts[False, True]
         scores = [Number(ratio(hits, suggested)), Number(ratio(hits, labelled))]
-        rows.append([*scored, counts.total(), labelled, suggested, *scores])
+        rows.append([*key, counts.total(), labelled, suggested, *scores])
     columns = ["source", "split", "subtype", "runs", "corpus says", "suggested", "precision %", "recall %"]
     caption = "Needs --data. A run counts if the corpus calls all its words a backchannel. Test is left out."
     return Table("backchannels", "Suggestions against the corpus's backchannel labels", columns, rows, caption)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from floorjax.annotation.scoring.confirmed import Confirmed, Labelled
-from floorjax.annotation.store import lot
+from floorjax.annotation.store import stable_uniform
 from floorjax.annotation.vocabulary import EXCLUDE, vocabulary
 from floorjax.base.errors import FloorjaxError, listed
 from floorjax.base.settings import Settings
@@ -19,7 +19,7 @@ from floorjax.timeline.clock import HORIZONS
 
 
 class Panels(Settings):
-    """The subtype that each panel shows."""
+    """The subtype that each panel of the figure shows, and the seed that picks its case."""
 
     entry: str = "response"
     handover: str = "other_to_other"
@@ -30,6 +30,7 @@ class Panels(Settings):
 
     @property
     def subtypes(self) -> dict[str, str]:
+        """Each panel's subtype, checked to be that of an event or a hard negative."""
         allowed = [name for name, label in vocabulary()["labels"].items() if label["verdict"] != EXCLUDE]
         declared = self.model_dump(exclude={"seed"})
         if unknown := [subtype for subtype in declared.values() if subtype not in allowed]:
@@ -38,6 +39,8 @@ class Panels(Settings):
 
 
 class Case(NamedTuple):
+    """A labelled event with each run's scores for it and each run's threshold."""
+
     labelled: Labelled
     event: Event
     scores: np.ndarray  # (runs, HORIZONS), all from the event's source row
@@ -45,12 +48,15 @@ class Case(NamedTuple):
 
     @property
     def all_wrong(self) -> bool:
+        """Whether every run has a threshold, and its 2 s score is on the wrong side of it."""
         positive = self.event.outcome == self.event.family
         fires = self.scores[:, -1] >= np.array(self.thresholds)
         return bool((fires != positive).all() and not np.isnan(self.thresholds).any())
 
 
 class Draw(NamedTuple):
+    """The case drawn for one panel, if there is any, and how many there were to draw from."""
+
     subtype: str
     case: Case | None
     pool: int  # how many cases it was drawn from
@@ -60,9 +66,10 @@ class Draw(NamedTuple):
 def draw_cases(
     confirmed: Confirmed, truth: Truth, prediction_sets: Sequence[PredictionSet], panels: Panels
 ) -> dict[str, Draw]:
-    """The shared failure is drawn among the cases that every run gets wrong, however narrowly."""
+    """Draws one case a panel. The shared failure is among those that every run gets wrong, however narrowly."""
     cases = sorted(
-        _cases(confirmed, truth, prediction_sets), key=lambda case: lot(panels.seed, "case", case.labelled.item.id)
+        _cases(confirmed, truth, prediction_sets),
+        key=lambda case: stable_uniform(panels.seed, "case", case.labelled.item.id),
     )
     draws = {}
     for panel, subtype in panels.subtypes.items():
@@ -73,7 +80,7 @@ def draw_cases(
 
 
 def _cases(confirmed: Confirmed, truth: Truth, prediction_sets: Sequence[PredictionSet]) -> list[Case]:
-    """Those with a whole window and a valid forecast from every run, whose change, if any, falls in the window."""
+    """The events with a whole window and a valid forecast from every run, whose change, if any, is in the window."""
     thresholds = {
         family: tuple(_threshold(truth, predictions, family) for predictions in prediction_sets) for family in FAMILIES
     }

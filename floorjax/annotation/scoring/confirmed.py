@@ -27,6 +27,8 @@ MAX_ROW_CHARACTERS = 1 << 24
 
 
 class Anchor(NamedTuple):
+    """The boundary that an event is forecast from: its time in ms, its run, and any reason not to score it."""
+
     time: int
     speaker: str
     run_ms: int
@@ -34,6 +36,8 @@ class Anchor(NamedTuple):
 
 
 class Labelled(NamedTuple):
+    """An item labelled as an event or hard negative, with its anchor, its outcome and its valid span in ms."""
+
     item: Item
     label: Label
     anchor: Anchor
@@ -89,27 +93,31 @@ class Confirmed:
             return
         self.by_view[item.recording, item.wearer].append(_labelled(item, label))
         self.protocols.add(row["protocol"])
-        self.sources |= {given["source"]} if suggested else set()
+        if suggested:
+            self.sources.add(given["source"])
 
     @property
     def digest(self) -> str:
+        """A short hash of the IDs and labels of the events and hard negatives."""
         return hash_value(sorted((x.item.id, *x.label) for own in self.by_view.values() for x in own))[:16]
 
     def events_of(self, view: View, timing: Timing, _: Protocol) -> list[Event]:
+        """A view's labelled items as protocol events. It has the signature of `find_events`, which it replaces."""
         return [event for _, event in self.labelled_events(view, timing)]
 
     def labelled_events(self, view: View, timing: Timing) -> list[tuple[Labelled, Event]]:
+        """A view's labelled items, each with its protocol event, ordered by family and anchor time."""
         ending: dict[tuple[str, int], list[Utterance]] = collections.defaultdict(list)
         for spoken in view.recording.utterances:
             ending[spoken.speaker, spoken.end].append(spoken)
         own = self.by_view.get((view.recording.name, view.wearer), [])
         pairs = [(labelled, _event(labelled, timing, ending)) for labelled in own]
         pairs.sort(key=lambda pair: (pair[1].family, pair[1].anchor_ms, pair[0].item.id))
-        return list(_once_a_row(pairs))
+        return list(_deduplicate_rows(pairs))
 
 
 def _rows(path: Path) -> Iterator[tuple[str, Any]]:
-    """Line by line, since a whole corpus's export can be a gigabyte."""
+    """Yields (place, row) of an export line by line, since a whole corpus's export can be a gigabyte."""
     if not path.is_file():
         raise FloorjaxError(f"{path}: no such file")
     with error_context(f"{path}: not JSON lines in UTF-8", UnicodeError), path.open(encoding="utf-8-sig") as file:
@@ -124,16 +132,16 @@ def _rows(path: Path) -> Iterator[tuple[str, Any]]:
 def _labelled(item: Item, label: Label) -> Labelled:
     facts, anchor = item.facts, _anchor(item, label)
     if item.kind == items.ENTRY:
-        outcome = "response" if label.verdict == EVENT else "no_entry", item.time_ms
+        outcome, outcome_ms = "response" if label.verdict == EVENT else "no_entry", item.time_ms
     elif item.kind == items.YIELD:
-        outcome = "yield", item.time_ms
+        outcome, outcome_ms = "yield", item.time_ms
     elif label.type == "false_entry":
         follows = max(facts["next_start_ms"], anchor.time)  # a handover in overlap is complete at the anchor
-        outcome = "resume" if label.subtype == "speaker_continues" else "handover", follows
+        outcome, outcome_ms = "resume" if label.subtype == "speaker_continues" else "handover", follows
     else:
-        outcome = "hold", facts["run_end_ms"]
+        outcome, outcome_ms = "hold", facts["run_end_ms"]
     start, end = facts["span_ms"]
-    return Labelled(item, label, anchor, *outcome, (start, end))
+    return Labelled(item=item, label=label, anchor=anchor, outcome=outcome, outcome_ms=outcome_ms, span=(start, end))
 
 
 def _anchor(item: Item, label: Label) -> Anchor:
@@ -189,7 +197,7 @@ def _excluded(event: Event, reason: str) -> Event:
     return event._replace(source_row=None, outcome=None, bin=None, window=None, excluded=reason)
 
 
-def _once_a_row(pairs: Sequence[tuple[Labelled, Event]]) -> Iterator[tuple[Labelled, Event]]:
+def _deduplicate_rows(pairs: Sequence[tuple[Labelled, Event]]) -> Iterator[tuple[Labelled, Event]]:
     """A source row has one score, so it counts once in a family, and not at all if its labels contradict each other."""
     verdicts = collections.defaultdict(set)
     for labelled, event in pairs:

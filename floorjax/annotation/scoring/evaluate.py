@@ -35,6 +35,7 @@ def evaluate_confirmed(
     out: Path,
     exploratory: bool,
 ) -> tuple[Table, list[str]]:
+    """Scores predictions on the confirmed events and writes the report. Returns its headline table and caveats."""
     protocols = ", ".join(sorted(digest or "not frozen" for digest in confirmed.protocols))
     remark = (
         f"Event metrics are over human-confirmed events (labels {confirmed.digest}; annotation protocol {protocols}). "

@@ -60,17 +60,17 @@ def write_figure(
     out: Path,
     exploratory: bool = False,
 ) -> tuple[Table, list[str]]:
-    """Returns the table of cases and the labels that qualify it."""
+    """Draws two runs' forecasts on one case a panel, and writes the report. Returns the table of cases and caveats."""
     job = {"kind": "a figure", "of": [each.identity for each in prediction_sets], "data": data.fingerprint, "on": names}
     with lock_output_dir(
         out, {**job, "timing": timing, "labels": confirmed.digest, **panels.subtypes, "seed": panels.seed}
     ):
-        looks = [
+        accesses = [
             record_test_access(data, names, predictions.source, predictions.lock, exploratory)
             for predictions in prediction_sets
         ]
-        look = min(looks, key=lambda each: bool(each and each.lock))  # exploratory, if either is
-        truth = Truth(data, names, timing, look, confirmed.events_of)
+        access = min(accesses, key=lambda each: bool(each and each.lock))  # exploratory, if either is
+        truth = Truth(data, names, timing, access, confirmed.events_of)
         draws = draw_cases(confirmed, truth, prediction_sets, panels)
         runs = [shown_name(predictions.name, bool(predictions.privileged)) for predictions in prediction_sets]
         runs = runs if len(set(runs)) > 1 else [f"{run} [{number}]" for number, run in enumerate(runs, start=1)]
@@ -125,12 +125,12 @@ def _draw(
         activity.text(
             0, 1.1, literal(f"{draw.subtype.replace('_', ' ')}: {where}"), fontsize=7, transform=activity.transAxes
         )
-    _key(figure.add_subplot(grid[2, 1]), runs, remark)
+    _legend(figure.add_subplot(grid[2, 1]), runs, remark)
     return figure
 
 
 def _guides(axes: Axes, case: Case, cutoff: int) -> None:
-    """The censor is where the other outcome comes first, or else the end of the 2 s window."""
+    """Draws the cutoff, the anchor and the censor: where the other outcome comes first, or else at 2 s."""
     censor = min(HORIZONS * ROW_MS, (case.event.rival_ms or np.inf) - cutoff)
     axes.axvspan(censor / 1000, _SHOWN_MS[1] / 1000, **_CENSOR)
     axes.axvline(0, **_CUTOFF)
@@ -193,7 +193,7 @@ def _words(axes: Axes, transcript: Transcript, case: Case, cutoff: int) -> None:
 
 
 def _excerpt(line: Line, anchor: int) -> str:
-    """As much as fits, from the end that is nearer the anchor."""
+    """As much of a line's text as fits, from the end that is nearer the anchor."""
     text = " ".join(line.text.split()) or "(no words)"
     if len(text) <= _LINE_CHARACTERS:
         return text
@@ -202,7 +202,7 @@ def _excerpt(line: Line, anchor: int) -> str:
     return text[:_LINE_CHARACTERS].rsplit(" ", 1)[0] + "…"
 
 
-def _key(axes: Axes, runs: Sequence[str], remark: str) -> None:
+def _legend(axes: Axes, runs: Sequence[str], remark: str) -> None:
     entries = {
         **{literal(run[:40]): Line2D([], [], **style) for run, style in zip(runs, _RUNS, strict=True)},
         "threshold on the 2 s score": Line2D([], [], marker="<", linewidth=0, color=GREY, markersize=4),
