@@ -19,7 +19,7 @@ def error_context(source: object, *also: type[Exception]) -> Iterator[None]:
 
 
 def listed(names: Iterable[object], limit: int = 6) -> str:
-    """Names for a message, cut short when there are many."""
+    """Joins names with commas for a message, cut short after `limit`."""
     items = [str(name) for name in names]
     rest = f" and {len(items) - limit} more" if len(items) > limit else ""
     return (", ".join(items[:limit]) + rest) or "none"

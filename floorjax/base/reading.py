@@ -14,6 +14,7 @@ MAX_TEXT_BYTES = 256 << 20
 
 
 def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
+    """Reads a whole file, refusing one that is missing or larger than `limit` bytes."""
     if not path.is_file():
         raise FloorjaxError(f"{path}: no such file")
     if path.stat().st_size > limit:
@@ -32,6 +33,7 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
 
 
 def read_json(path: Path, limit: int = MAX_TEXT_BYTES) -> Any:
+    """Parses a user's JSON file, in any encoding that `read_text` accepts."""
     text = read_text(path, limit)
     with error_context(f"{path}: not valid JSON", ValueError, RecursionError):
         return json.loads(text)
@@ -52,6 +54,6 @@ def read_array(path: Path) -> np.ndarray:
     """A .npy file, mapped rather than loaded, so that its shape can be checked before its data is touched."""
     if not path.is_file():
         raise FloorjaxError(f"{path}: no such file")
-    damage = ValueError, EOFError, SyntaxError, tokenize.TokenError  # the last two from a broken header
-    with error_context(f"{path}: not a whole .npy array of numbers (pickles are never loaded)", *damage):
+    read_errors = ValueError, EOFError, SyntaxError, tokenize.TokenError  # the last two from a broken header
+    with error_context(f"{path}: not a whole .npy array of numbers (pickles are never loaded)", *read_errors):
         return np.lib.format.open_memmap(path, mode="r")

@@ -18,7 +18,7 @@ class Number:
     digits: int = 1
 
     def parts(self) -> dict[str, float | None]:
-        """Unrounded and in the unit shown, by the suffix of its CSV column."""
+        """The value, deviation and bounds, unrounded and in the unit shown, keyed by their CSV column's suffix."""
         low, high = self.interval or (None, None)
         named = {"": self.value, " sd": self.deviation, " low": low, " high": high}
         return {key: None if x is None or math.isnan(x) else float(x) * self.scale for key, x in named.items()}
@@ -36,6 +36,8 @@ Cell = Number | str | int | None
 
 @dataclasses.dataclass(frozen=True)
 class Table:
+    """A titled table of results, independent of the format in which it is written."""
+
     name: str  # the stem of its files
     title: str
     columns: Sequence[str]
@@ -44,10 +46,12 @@ class Table:
 
     @property
     def shown(self) -> list[list[str]]:
+        """Every cell as display text, with None as an empty string."""
         return [["" if cell is None else str(cell) for cell in row] for row in self.rows]
 
     @property
     def numeric(self) -> list[bool]:
+        """For each column, whether it holds any number."""
         return [any(isinstance(row[index], Number | int) for row in self.rows) for index in range(len(self.columns))]
 
 

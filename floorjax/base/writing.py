@@ -49,6 +49,7 @@ def atomic_folder(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Writes text as UTF-8, atomically, creating the folder if needed."""
     with atomic_file(path) as scratch:
         scratch.write_bytes(text.encode())
 
@@ -61,11 +62,12 @@ def write_user_file(path: Path, text: str, overwrite: bool) -> None:
 
 
 def write_json(path: Path, document: Any, indent: int | None = 1) -> None:
+    """Writes a JSON document atomically. NaN and infinity raise ValueError."""
     write_text(path, json.dumps(document, indent=indent, ensure_ascii=False, allow_nan=False) + "\n")
 
 
 def write_stored(path: Path, version: int, document: Mapping[str, Any], indent: int | None = 1) -> None:
-    """The counterpart of `read_stored`."""
+    """Writes a JSON object tagged with the format `version`, for `read_stored` to read."""
     write_json(path, {"format": version, **document}, indent)
 
 

@@ -14,7 +14,9 @@ SIMULATED = "Simulated data: these numbers say nothing about real conversations.
 
 
 def data_caveats(data: PreparedDataset) -> list[str]:
-    return [SIMULATED] * data.simulated + list(data.manifest.caveats)
+    """The caveats that come from the dataset itself, such as its being simulated."""
+    caveats = list(data.manifest.caveats)
+    return [SIMULATED, *caveats] if data.simulated else caveats
 
 
 class Origin(NamedTuple):
@@ -28,7 +30,7 @@ class Origin(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Caveats:
-    """How far a result can be trusted."""
+    """What limits a result: oracle inputs, overlap with training or tuning data, and earlier looks at test."""
 
     truth: Truth
     origins: Sequence[Origin]
@@ -37,20 +39,23 @@ class Caveats:
 
     @functools.cached_property
     def origin(self) -> Origin:
-        """All of them as one."""
+        """All the origins merged into one, without repeats."""
         return Origin(*(list(dict.fromkeys(itertools.chain(*field))) for field in zip(*self.origins, strict=True)))
 
     @property
     def exploratory(self) -> bool:
+        """Whether the result has no frozen thresholds, or was scored on test without a lock."""
         return not self.calibrated or bool(self.truth.access and not self.truth.access.lock)
 
     @property
     def scope(self) -> str:
+        """What was scored, in words: the corpus, the number of recordings and their splits."""
         data, names = self.truth.data, self.truth.names
         splits = dict.fromkeys(data.entries[name].split for name in names)
         return f"{data.manifest.corpus}, {len(names)} {' and '.join(splits)} recordings"
 
     def sentences(self) -> list[str]:
+        """Every caveat that applies, as sentences for a report. The last names the protocol."""
         truth, access, origin = self.truth, self.truth.access, self.origin
         caveats = [*data_caveats(truth.data), *origin.remarks, *self.remarks]
         if origin.privileged:
@@ -76,7 +81,7 @@ class Caveats:
         return [*caveats, f"Protocol {stamp['id']}, settings {stamp['settings_hash']}."]
 
     def header(self) -> dict[str, Any]:
-        """What every summary.json starts with."""
+        """The fields that every summary.json starts with: protocol, data, lock and caveats."""
         truth, access = self.truth, self.truth.access
         return {
             "protocol": truth.data.protocol.stamp(truth.timing),

@@ -28,7 +28,7 @@ MEAN_MAP = "dense.mean_map"
 
 
 class Scored:
-    """What is kept of one seed's forecasts, which can be far larger."""
+    """One seed's metrics and event scores, kept in place of its forecasts, which can be far larger."""
 
     def __init__(
         self, truth: Truth, forecasts: Mapping[str, Forecast], frozen: Thresholds | None, draws: np.ndarray
@@ -42,6 +42,7 @@ class Scored:
         self._ap, self._point = functools.cache(self._resample_ap), functools.cache(self._resample_point)
 
     def by_draw(self, metric: str) -> np.ndarray:
+        """(draws,): FALSE_ENTRIES, LATENCY, RESPONSE_AP or a like metric in each bootstrap draw."""
         family, name, *point = metric.split(".")
         if metric == MEAN_MAP:
             return self.mean_map_by_draw
@@ -59,7 +60,10 @@ class Scored:
 
 
 class Comparison:
-    """All models share one Truth, so scores under two timings can never be ranked against each other."""
+    """Scores several models on the same rows and bootstrap draws, so that their differences are paired.
+
+    All models share one Truth, so scores under two timings can never be ranked against each other.
+    """
 
     def __init__(self, truth: Truth, bootstrap: Bootstrap, dense_intervals: bool = False) -> None:
         self.truth, self.bootstrap, self.dense_intervals = truth, bootstrap, dense_intervals
@@ -69,14 +73,16 @@ class Comparison:
         self._common: dict[str, np.ndarray] = {}
 
     def use_common_rows(self, everyones: Iterable[Mapping[str, Forecast]]) -> None:
+        """Restricts later scoring to the (row, horizon) pairs that are valid in all of these sets of forecasts."""
         for forecasts in everyones:
             self._common = {view: own.valid & self._common.get(view, True) for view, own in forecasts.items()}
 
     def restricted(self, forecasts: Mapping[str, Forecast]) -> dict[str, Forecast]:
+        """The forecasts, marked invalid outside the common rows. They are unchanged if none were set."""
         return {view: own._replace(valid=own.valid & self._common.get(view, True)) for view, own in forecasts.items()}
 
     def add(self, name: str, forecasts: Mapping[str, Forecast], frozen: Thresholds | None, oracle: bool) -> Scored:
-        """Adds the next seed of a model."""
+        """Scores the next seed of a model and adds it. It must be valid on the same rows as the first model."""
         forecasts = self.restricted(forecasts)
         scored = Scored(self.truth, forecasts, frozen, self.draws)
         first, (reference, *_) = next(iter(self.models.items()), (name, [scored]))
@@ -89,28 +95,33 @@ class Comparison:
         if self.dense_intervals and has_dense(self.truth.views, forecasts):
             scored.mean_map_by_draw[1:] = resampled_mean_map(self.truth.views, forecasts, self.draws[1:])
         self.models[name].append(scored)
-        self.oracles |= {name} if oracle else set()
+        if oracle:
+            self.oracles.add(name)
         return scored
 
     def shown(self, name: str) -> str:
+        """A model's name as tables display it, marked if the model is an oracle."""
         return shown_name(name, name in self.oracles)
 
     def metrics(self, names: Iterable[str]) -> dict[str, list[Metrics]]:
-        """By the name to show."""
+        """Each named model's metrics, one set a seed, keyed by its display name."""
         return {self.shown(name): [scored.metrics for scored in self.models[name]] for name in names}
 
     def events(self, name: str, family: str = "response") -> list[EventScores]:
+        """A model's event scores for one family, one entry a seed."""
         return [scored.families[family] for scored in self.models[name]]
 
     def difference(self, name: str, reference: str, metric: str) -> Estimate:
+        """Model `name` minus model `reference` in one metric, with its paired bootstrap interval."""
         return self.paired(*([scored.by_draw(metric) for scored in self.models[model]] for model in (name, reference)))
 
     def paired(self, these: Sequence[np.ndarray], those: Sequence[np.ndarray]) -> Estimate:
-        """From each seed's statistic in each draw. Seeds are averaged within a draw."""
+        """`these` minus `those`, with its interval. Each has a (draws,) array a seed; seeds are averaged per draw."""
         return estimate(np.mean(these, axis=0) - np.mean(those, axis=0), self.truth.cluster_count)
 
     @property
     def method(self) -> str:
+        """A sentence for captions that says how the intervals were computed."""
         return (
             f"Brackets are 95% intervals from a paired bootstrap of {self.truth.cluster_count} clusters "
             f"({self.bootstrap.draws} draws, seed {self.bootstrap.seed}), conditional on the trained checkpoints."
@@ -118,6 +129,7 @@ class Comparison:
 
 
 def shown_name(name: str, oracle: bool) -> str:
+    """The display name of a model: its name, followed by "(oracle)" if it reads annotations."""
     return f"{name} (oracle)" if oracle else name
 
 

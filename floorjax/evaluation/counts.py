@@ -17,6 +17,7 @@ def people_in_view(view: View) -> np.ndarray:
 
 
 def any_in_view(view: View, people: Iterable[str], row: int) -> bool:
+    """Whether any of these people, other than the wearer, is in view in this row."""
     return any(view.recording.in_view[person][row] for person in people if person in view.others)
 
 

@@ -16,7 +16,7 @@ from floorjax.timeline.clock import HORIZONS
 
 @dataclasses.dataclass(frozen=True)
 class Pairs:
-    """The valid pairs of one horizon, with classes first."""
+    """The valid (source row, target row) pairs of one horizon: (3, n) scores and targets, and (n,) clusters."""
 
     scores: np.ndarray
     targets: np.ndarray
@@ -24,7 +24,7 @@ class Pairs:
 
 
 def horizon_pairs(views: Sequence[ViewTruth], forecasts: Mapping[str, Forecast], horizon: int) -> Pairs:
-    """`horizon` counts from 0."""
+    """Pools the valid pairs of all views at one horizon, which counts from 0."""
     scores, targets, clusters = [], [], []
     for view in views:
         forecast = forecasts[view.name]
@@ -37,7 +37,10 @@ def horizon_pairs(views: Sequence[ViewTruth], forecasts: Mapping[str, Forecast],
 
 
 def dense_metrics(views: Sequence[ViewTruth], forecasts: Mapping[str, Forecast]) -> dict[str, Any]:
-    """A mean is undefined (NaN) if any of its parts is, and everything is for a model with no dense head."""
+    """AP and prevalence by class and horizon, and their means.
+
+    A mean is undefined (NaN) if any of its parts is, and everything is for a model with no dense head.
+    """
     precision, prevalence = np.full((2, HORIZONS, len(CLASSES) + 1), np.nan)
     counts = [0] * HORIZONS
     for horizon in range(HORIZONS if has_dense(views, forecasts) else 0):
@@ -60,6 +63,7 @@ def dense_metrics(views: Sequence[ViewTruth], forecasts: Mapping[str, Forecast])
 
 
 def resampled_mean_map(views: Sequence[ViewTruth], forecasts: Mapping[str, Forecast], draws: np.ndarray) -> np.ndarray:
+    """(draws,): the mean mAP in each bootstrap draw."""
     total = np.zeros(len(draws))
     for horizon in range(HORIZONS):
         pairs = horizon_pairs(views, forecasts, horizon)
@@ -69,4 +73,5 @@ def resampled_mean_map(views: Sequence[ViewTruth], forecasts: Mapping[str, Forec
 
 
 def has_dense(views: Sequence[ViewTruth], forecasts: Mapping[str, Forecast]) -> bool:
+    """Whether every view's forecast has dense predictions."""
     return all(forecasts[view.name].dense is not None for view in views)

@@ -15,7 +15,7 @@ from floorjax.timeline.clock import HORIZONS, ROW_MS
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class EventScores:
-    """One family's events, less those whose source row has no valid forecast."""
+    """One family's events and their scores, less those whose source row has no valid forecast."""
 
     family: str
     events: np.ndarray  # EVENT records
@@ -25,6 +25,7 @@ class EventScores:
     has_addressees: bool
 
     def where(self, chosen: np.ndarray | slice) -> "EventScores":
+        """The subset of the events that a mask, indices or a slice selects."""
         parts = {name: getattr(self, name)[chosen] for name in ("events", "scores", "later")}
         return dataclasses.replace(self, **parts)
 
@@ -33,15 +34,17 @@ class EventScores:
         return self.where(self.events["window"] >= horizon)
 
     def positive(self, horizon: int = HORIZONS) -> np.ndarray:
+        """(events,): whether the outcome is the wearer's change, by bin `horizon`."""
         return self.events["changed"] & (self.events["bin"] <= horizon)
 
     def sample(self, draws: np.ndarray | None = None) -> Sample:
-        """Of the 2 s scores. With no draws, the sample as it is."""
+        """The 2 s scores as a Sample over these bootstrap draws or, with none, as the plain sample."""
         clusters = np.zeros(len(self.events), int) if draws is None else self.events["cluster"]
         return Sample(self.scores[:, -1], clusters, np.ones((1, 1), int) if draws is None else draws)
 
 
 def event_scores(truth: Truth, forecasts: Mapping[str, Forecast], family: str) -> EventScores:
+    """Reads the score of each of a family's events from its source row, and drops those with no valid forecast."""
     events = truth.events[family]
     scores, later = np.zeros((2, len(events), HORIZONS))
     kept = np.zeros(len(events), bool)
@@ -55,10 +58,19 @@ def event_scores(truth: Truth, forecasts: Mapping[str, Forecast], family: str) -
         onwards = forecast.event_scores(family, rows)
         kept[first:stop], scores[first:stop] = valid[:, 0], onwards[:, 0]
         later[first:stop] = np.where(valid & before_change, onwards[..., -1], -np.inf)
-    return EventScores(family, events, scores, later, int((~kept).sum()), truth.has_addressees).where(kept)
+    scored = EventScores(
+        family=family,
+        events=events,
+        scores=scores,
+        later=later,
+        dropped=int((~kept).sum()),
+        has_addressees=truth.has_addressees,
+    )
+    return scored.where(kept)
 
 
 def ranking_metrics(scored: EventScores) -> dict[str, Any]:
+    """Event AP, prevalence and counts at each horizon, with the mean AP and the 2 s AP."""
     precision, counts, positives = [], [], []
     for horizon in range(1, HORIZONS + 1):
         observed = scored.observed(horizon)
@@ -79,5 +91,6 @@ def ranking_metrics(scored: EventScores) -> dict[str, Any]:
 
 
 def resampled_ap(scored: EventScores, draws: np.ndarray) -> np.ndarray:
+    """(draws,): the 2 s AP in each bootstrap draw."""
     observed = scored.observed()
     return observed.sample(draws).average_precision(observed.positive())

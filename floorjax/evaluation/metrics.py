@@ -19,16 +19,19 @@ Metrics = dict[str, Any]
 
 
 def load_forecasts(data: PreparedDataset, names: Sequence[str], source: Forecasts) -> dict[str, Forecast]:
+    """Reads the forecast of every view of these recordings, keyed by view name."""
     return {view: source(view, data.entries[name].rows) for name in names for view in data.entries[name].views}
 
 
 def calibrate(truth: Truth, forecasts: Mapping[str, Forecast]) -> Thresholds:
+    """Fits each family's thresholds for every recall in RECALLS, to be frozen and applied to other recordings."""
     return {family: operating.fit_thresholds(event_scores(truth, forecasts, family)) for family in FAMILIES}
 
 
 def all_metrics(
     truth: Truth, forecasts: Mapping[str, Forecast], frozen: Thresholds | None = None, by_recording: bool = False
 ) -> Metrics:
+    """Dense, event and operating-point metrics as a nested dict. Frozen figures are None without `frozen`."""
     metrics: Metrics = {"dense": dense_metrics(truth.views, forecasts)}
     families = {family: event_scores(truth, forecasts, family) for family in FAMILIES}
     for family, scored in families.items():
@@ -37,11 +40,13 @@ def all_metrics(
         thresholds = {"matched": operating.fit_thresholds(scored), "frozen": frozen[family] if frozen else {}}
         metrics[family] = {
             **ranking_metrics(scored),
-            "excluded": {reason: count for (its, reason), count in sorted(truth.excluded.items()) if its == family},
+            "excluded": {
+                reason: count for (its_family, reason), count in sorted(truth.excluded.items()) if its_family == family
+            },
             "recall_population": population,
             "denominators": {name: len(each.events) for name, each in {"recall": positives, **errors}.items()},
             **{
-                kind: {key: _point(truth, scored, threshold) for key, threshold in fitted.items()} or None
+                kind: {key: _point_metrics(truth, scored, threshold) for key, threshold in fitted.items()} or None
                 for kind, fitted in thresholds.items()
             },
         }
@@ -52,7 +57,7 @@ def all_metrics(
     return metrics
 
 
-def _point(truth: Truth, scored: EventScores, threshold: Threshold) -> dict[str, Any]:
+def _point_metrics(truth: Truth, scored: EventScores, threshold: Threshold) -> dict[str, Any]:
     value = np.array([np.nan if threshold.value is None else threshold.value])
     point = {name: float(x[0]) for name, x in operating.operating_point(scored, value, truth.data.protocol).items()}
     if scored.family == "response":

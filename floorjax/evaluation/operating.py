@@ -20,6 +20,8 @@ THIRD_PARTY = "third_party_false_entry"
 
 
 class Threshold(Settings):
+    """A threshold on the 2 s score, with the name and size of the population that it was fitted on."""
+
     value: float | None  # None where the population is empty
     population: str
     count: int
@@ -29,7 +31,7 @@ Thresholds = dict[str, dict[str, Threshold]]  # by family, then by key of RECALL
 
 
 def recall_population(scored: EventScores) -> tuple[str, EventScores]:
-    """The positives over which recall is taken, and their name."""
+    """The name of the positives over which recall is taken, and those positives."""
     observed = scored.observed()
     if scored.family == "response" and scored.has_addressees:
         return "addressed responses", observed.where(observed.positive() & (observed.events["addressee"] == "wearer"))
@@ -50,10 +52,12 @@ def error_populations(scored: EventScores) -> dict[str, EventScores]:
 
 
 def matched_thresholds(scored: EventScores, recall: Fraction, draws: np.ndarray | None = None) -> np.ndarray:
+    """(draws,): the highest threshold at which `recall` of the positives fire, or NaN if there are none."""
     return recall_population(scored)[1].sample(draws).threshold_for(recall)
 
 
 def fit_thresholds(scored: EventScores) -> dict[str, Threshold]:
+    """The matched threshold for each recall in RECALLS, fitted on these events."""
     name, positives = recall_population(scored)
     values = {key: float(matched_thresholds(scored, recall)[0]) for key, recall in RECALLS.items()}
     return {
@@ -65,6 +69,7 @@ def fit_thresholds(scored: EventScores) -> dict[str, Threshold]:
 def operating_point(
     scored: EventScores, thresholds: np.ndarray, protocol: Protocol, draws: np.ndarray | None = None
 ) -> dict[str, np.ndarray]:
+    """Recall and error rates at each draw's threshold, each (draws,). Responses add misses and mean latency in ms."""
     positives = recall_population(scored)[1]
     populations = {"recall": positives, **error_populations(scored)}
     point = {name: members.sample(draws).share_firing(thresholds) for name, members in populations.items()}
@@ -79,7 +84,7 @@ def operating_point(
 
 
 def response_latencies(responses: EventScores, thresholds: np.ndarray) -> np.ndarray:
-    """(thresholds, responses): from the anchor to the first cutoff that fires, or NaN for a miss."""
+    """(thresholds, responses): ms from the anchor to the first cutoff that fires, or NaN for a miss."""
     fires = responses.later >= thresholds[:, None, None]
     cutoffs = (responses.events["source_row"] + 1 + fires.argmax(axis=-1)) * ROW_MS
     return np.where(fires.any(axis=-1), cutoffs - responses.events["anchor_ms"], np.nan)
@@ -95,7 +100,7 @@ def yield_recall_at_rate_of(scored: EventScores, reference: EventScores, draws: 
 
 
 def triggers_per_minute(truth: Truth, forecasts: Mapping[str, Forecast], threshold: float) -> float:
-    """Runs of firing rows while the others talk to each other."""
+    """Runs of firing rows per minute of the time in which the others talk to each other."""
     runs = rows = 0
     for view in truth.views:
         forecast = forecasts[view.name]
@@ -107,5 +112,6 @@ def triggers_per_minute(truth: Truth, forecasts: Mapping[str, Forecast], thresho
 
 
 def error_curve(scored: EventScores, rate: str, recalls: Sequence[Fraction]) -> np.ndarray:
+    """(recalls,): the error rate named `rate` at the threshold matched to each recall."""
     positives, negatives = recall_population(scored)[1].sample(), error_populations(scored)[rate].sample()
     return np.concatenate([negatives.share_firing(positives.threshold_for(recall)) for recall in recalls])

@@ -14,15 +14,21 @@ PREVALENCE, SILENCE_RULE = "prevalence", "silence rule (oracle)"
 
 
 def reference_forecasts(truth: Truth, like: Mapping[str, Forecast]) -> dict[str, dict[str, Forecast]]:
-    """By name, then by view, valid in the same rows as `like`. A constant score's AP is the prevalence."""
+    """The prevalence and silence-rule baselines, by name and then by view.
+
+    They are valid in the same rows as `like`. The first is a constant score, whose AP is the prevalence.
+    """
     makers = {PREVALENCE: lambda view: np.full(view.targets.shape, 0.5, np.float32), SILENCE_RULE: _silence_rule}
     return {
-        name: {view.name: Forecast(_held(make(view)), like[view.name].valid, {}) for view in truth.views}
+        name: {
+            view.name: Forecast(_repeat_over_horizons(make(view)), like[view.name].valid, {}) for view in truth.views
+        }
         for name, make in makers.items()
     }
 
 
 def random_forecasts(like: Mapping[str, Forecast], seed: int) -> dict[str, Forecast]:
+    """Uniformly random dense scores for each view, valid in the same rows as `like`."""
     rng = np.random.default_rng(seed)
     return {
         view: Forecast(rng.random((*own.valid.shape, len(CLASSES)), np.float32), own.valid, {})
@@ -30,7 +36,7 @@ def random_forecasts(like: Mapping[str, Forecast], seed: int) -> dict[str, Forec
     }
 
 
-def _held(now: np.ndarray) -> np.ndarray:
+def _repeat_over_horizons(now: np.ndarray) -> np.ndarray:
     return np.broadcast_to(now[:, None], (len(now), HORIZONS, len(CLASSES)))
 
 

@@ -42,6 +42,8 @@ EVENT = np.dtype(
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class ViewTruth:
+    """One view's ground truth by row: dense targets, valid pairs and bootstrap clusters."""
+
     name: str
     recording: str
     targets: np.ndarray  # (rows, 3)
@@ -51,7 +53,10 @@ class ViewTruth:
 
 
 class Truth:
-    """`events_of` replaces the protocol's events, for instance by those that people confirmed."""
+    """The ground truth of a set of recordings under one timing: dense targets by view, and events by family.
+
+    `events_of` replaces the protocol's events, for instance by those that people confirmed.
+    """
 
     def __init__(
         self,
@@ -61,8 +66,8 @@ class Truth:
         access: TestAccess | None = None,
         events_of: EventSource = find_events,
     ) -> None:
-        if closed := [name for name in held_out(data, names) if not access or name not in access.recordings]:
-            raise FloorjaxError(f"{data.folder}: {listed(closed)} belong to the test split, and cannot be used here")
+        if forbidden := [name for name in held_out(data, names) if not access or name not in access.recordings]:
+            raise FloorjaxError(f"{data.folder}: {listed(forbidden)} belong to the test split, and cannot be used here")
         self.data, self.names, self.timing, self.access = data, list(names), timing, access
         self.has_addressees = any(data.entries[name].has_addressees for name in names)
         self.views: list[ViewTruth] = []
@@ -72,13 +77,14 @@ class Truth:
         for view in progress(data.views(names), "events", sum(len(data.entries[name].views) for name in names)):
             events = events_of(view, timing, data.protocol)
             self.excluded.update((event.family, event.excluded) for event in events if event.excluded)
-            for event, row in self._described(view, events):
+            for event, row in self._event_records(view, events):
                 rows[event.family].append(row)
             self.views.append(self._view_truth(view))
         self.events = {family: np.array(rows[family], EVENT) for family in FAMILIES}
 
     @property
     def cluster_count(self) -> int:
+        """How many clusters (recordings, or blocks of them) the bootstrap resamples."""
         return len(self._clusters)
 
     def _cluster(self, recording: str, time_ms: int) -> int:
@@ -94,23 +100,43 @@ class Truth:
         clusters = np.zeros(recording.rows, np.int32)
         clusters[inside] = np.array([self._cluster(recording.name, block * block_ms) for block in blocks])[block_of_row]
         talk = third_party_rows(view) & ~targets[:, WEARER]
-        return ViewTruth(view.name, recording.name, targets, valid_pairs(recording), talk, clusters)
+        return ViewTruth(
+            name=view.name,
+            recording=recording.name,
+            targets=targets,
+            valid=valid_pairs(recording),
+            third_party_talk=talk,
+            clusters=clusters,
+        )
 
-    def _described(self, view: View, events: Sequence[Event]) -> list[tuple[Event, tuple]]:
+    def _event_records(self, view: View, events: Sequence[Event]) -> list[tuple[Event, tuple]]:
         recording, seen = view.recording, people_in_view(view)
         speaking = sum(intervals.coverage(own, ROW_MS, recording.rows) > 0 for own in recording.speech.values())
         began = np.array([event.anchor_ms - event.run_ms * (event.family == "response") for event in events], int)
         interrupting = intervals.last_covered(view.wearer_speech, began + 1) > began
-        described = []
+        records = []
         for event, interrupts in zip(events, interrupting, strict=True):
             if (row := event.source_row) is None:
                 continue
             gap = (event.rival_ms or 0) - event.anchor_ms
-            where = len(self.views), self._cluster(recording.name, event.anchor_ms), event.anchor_ms, row
-            when = event.bin, event.window, event.change_ms or 0
-            short_resume = event.outcome == "resume" and gap <= self.data.protocol.short_resume_ms
-            what = event.outcome, event.addressee or "", event.outcome == event.family, short_resume
-            visible = seen[row], any_in_view(view, event.speakers, row), any_in_view(view, event.targets, row)
-            manner = speaking[row] > 1, event.run_ms <= BRIEF_RUN_MS, interrupts  # type: ignore[index]
-            described.append((event, (*where, *when, *what, *visible, *manner)))
-        return described
+            fields = {
+                "view": len(self.views),
+                "cluster": self._cluster(recording.name, event.anchor_ms),
+                "anchor_ms": event.anchor_ms,
+                "source_row": row,
+                "bin": event.bin,
+                "window": event.window,
+                "change_ms": event.change_ms or 0,
+                "outcome": event.outcome,
+                "addressee": event.addressee or "",
+                "changed": event.outcome == event.family,
+                "short_resume": event.outcome == "resume" and gap <= self.data.protocol.short_resume_ms,
+                "people_in_view": seen[row],
+                "speaker_in_view": any_in_view(view, event.speakers, row),
+                "addressee_in_view": any_in_view(view, event.targets, row),
+                "overlap": speaking[row] > 1,  # type: ignore[index]
+                "brief": event.run_ms <= BRIEF_RUN_MS,
+                "interrupting": interrupts,
+            }
+            records.append((event, tuple(fields[name] for name in EVENT.names or ())))
+        return records

@@ -21,27 +21,30 @@ _FRAMES_A_ROW = ROW_MS // TICK_MS
 
 
 class Clip(NamedTuple):
-    """What an extractor under test is given."""
+    """The files of a short clip, as given to an extractor under test."""
 
     audio: Path  # WAV, 16-bit
     video: Path  # Matroska, 10 fps, no sound
     faces: Path  # JSON lines, as for `floorjax stream --faces`
 
     def media(self) -> Media:
+        """The clip as Media to decode, with its face boxes."""
         return Media([*whole_file(self.audio), *whole_file(self.video)], listed_faces(self.faces))
 
 
 class Scene(NamedTuple):
-    """Every field has one entry a row."""
+    """A clip's sound, images and face boxes in memory. The first axis of each is the 200 ms row."""
 
     sound: np.ndarray  # (rows, samples), from -1 to 1
     images: np.ndarray  # (rows, frames, height, width, 3)
     boxes: np.ndarray  # (rows, frames, people, 4); NaN where a person is out of view
 
     def until(self, rows: int, sequel: "Scene") -> "Scene":
+        """This scene's first `rows` rows, followed by the later rows of `sequel`."""
         return Scene(*(np.concatenate([own[:rows], other[rows:]]) for own, other in zip(self, sequel, strict=True)))
 
     def write(self, folder: Path) -> Clip:
+        """Saves the scene in `folder` as a WAV file, a lossless video and a faces file."""
         clip = Clip(folder / "clip.wav", folder / "clip.mkv", folder / "faces.jsonl")
         with av.open(str(clip.audio), "w") as file:
             sound = file.add_stream("pcm_s16le", self.sound.shape[1] * 1000 // ROW_MS, layout="mono")
@@ -63,12 +66,12 @@ class Scene(NamedTuple):
 
 
 def generated_scene(rows: int, seed: int = 0) -> Scene:
-    """A quiet gliding hum that swells and fades, and two patterned squares that drift over a patterned ground."""
+    """A synthetic scene: a gliding hum that swells and fades, and two squares that drift over a pattern."""
     rng, time = np.random.default_rng(seed), np.arange(rows * row_samples(_RATE)) / _RATE
     phase = 2 * np.pi * np.cumsum(rng.uniform(110, 220) + 30 * np.sin(1.7 * time)) / _RATE
     sound = sum(np.sin(partial * phase) / partial for partial in range(1, 6)) * 0.02 * (1.02 + np.sin(5 * time))
-    ground, *squares = rng.integers(256, size=(3, 15, 20, 3), dtype=np.uint8).repeat(12, 1).repeat(16, 2)
-    images, boxes = np.tile(ground, (rows * _FRAMES_A_ROW, 1, 1, 1)), np.zeros((rows * _FRAMES_A_ROW, 2, 4))
+    background, *squares = rng.integers(256, size=(3, 15, 20, 3), dtype=np.uint8).repeat(12, 1).repeat(16, 2)
+    images, boxes = np.tile(background, (rows * _FRAMES_A_ROW, 1, 1, 1)), np.zeros((rows * _FRAMES_A_ROW, 2, 4))
     starts = rng.uniform(0, 2 * np.pi, (2, 2))
     for tick, person in np.ndindex(boxes.shape[:2]):
         x, y = ((1 + np.sin(starts[person] + tick / 7)) / 2 * (_WIDTH - _FACE, _HEIGHT - _FACE)).astype(int)
@@ -78,7 +81,7 @@ def generated_scene(rows: int, seed: int = 0) -> Scene:
 
 
 def recorded_scene(path: Path, rows: int) -> Scene:
-    """The start of a user's file. What it lacks, the boxes at least, is generated."""
+    """A scene from the first `rows` of a user's file. What it lacks, the boxes at least, is generated."""
     bins, scene = list(itertools.islice(Media(whole_file(path)).bins(), rows)), generated_scene(rows)
     if len(bins) < rows:
         raise FloorjaxError(f"{path}: the leak check needs {rows * ROW_MS / 1000:g} s of audio or video")

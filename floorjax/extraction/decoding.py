@@ -37,6 +37,7 @@ class Wearer(NamedTuple):
 
     @property
     def mode(self) -> WearerMode:
+        """How the wearer is found: by "channel", by "known" speech, or as the near voice on a "worn" microphone."""
         return "channel" if self.channel else "worn" if self.speech is None else "known"
 
     def of_row(self, media: Bin, row: int) -> Bin:
@@ -57,15 +58,17 @@ class Media(NamedTuple):
     wearer: Wearer = Wearer()
 
     def bins(self, kinds: Sequence[str] = KINDS, channel: int = 0) -> Iterator[Bin]:
-        """One a row, with all channels, until both kinds have ended. A file that lacks `channel` is refused."""
+        """Decodes one Bin a row, with all channels, until both kinds end. A file that lacks `channel` is refused."""
         audio, video = ([file for file in self.files if file.kind == kind and kind in kinds] for kind in KINDS)
         ticks = _ticks(video, self.has_strip)
         sounds = _audio_bins(audio, max(channel, self.wearer.channel))
         both = itertools.zip_longest(sounds, zip(ticks, ticks, strict=False))
-        for row, (heard, seen) in enumerate(both):
-            (sound, rate), (middle_frame, frame) = heard or (None, RATE), seen or (None, None)
+        for row, (audio_bin, frame_pair) in enumerate(both):
+            (sound, rate), (middle_frame, frame) = audio_bin or (None, RATE), frame_pair or (None, None)
             faces = self.faces(frame, (row + 1) * ROW_MS) if frame and self.faces else None
-            yield self.wearer.of_row(Bin(sound, rate, frame, middle_frame, faces), row)
+            yield self.wearer.of_row(
+                Bin(audio=sound, rate=rate, frame=frame, middle_frame=middle_frame, faces=faces), row
+            )
 
     def frames(self, from_ms: int = 0) -> Iterator[Frame]:
         """Every frame of the video, starting at or somewhat before `from_ms`."""
@@ -81,13 +84,13 @@ class Media(NamedTuple):
 
 
 def whole_file(path: Path) -> list[MediaFile]:
-    """One entry for each kind that the file holds."""
+    """A MediaFile that covers the whole file for each kind, audio or video, that it holds."""
     with _opened(path) as container:
         return [MediaFile(kind, str(path), 0, MAX_DURATION_MS) for kind in KINDS if _track(container, kind)]
 
 
 def duration_rows(path: Path) -> int | None:
-    """The file's length as its header gives it, if it does. It is good enough for a progress bar."""
+    """The file's length in rows as its header gives it, if it does. It is good enough for a progress bar."""
     with _opened(path) as container:
         return container.duration and container.duration // 1000 // ROW_MS
 
@@ -150,7 +153,7 @@ def _decoding(file: MediaFile, from_ms: int = 0) -> Iterator[Iterator[tuple[floa
         yield frames(container, track) if (track := _track(container, file.kind)) else iter(())
 
 
-def _sounds(file: MediaFile, channel: int) -> Iterator[tuple[int, np.ndarray, int]]:
+def _audio_chunks(file: MediaFile, channel: int) -> Iterator[tuple[int, np.ndarray, int]]:
     """Stretches that do not overlap: the index of the first sample on the recording's clock, the samples, the rate."""
     reached, rate = 0, 0
     with _decoding(file) as frames:
@@ -174,7 +177,7 @@ def _audio_bins(files: Sequence[MediaFile], channel: int) -> Iterator[tuple[np.n
     """None for a bin that lacks any of its samples."""
     row, filled = 0, 0
     parts: list[np.ndarray] = []
-    for first, sound, rate in (stretch for file in files for stretch in _sounds(file, channel)):
+    for first, sound, rate in (stretch for file in files for stretch in _audio_chunks(file, channel)):
         size = row_samples(rate)
         while len(sound):
             its_row, offset = divmod(first, size)

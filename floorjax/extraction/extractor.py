@@ -46,6 +46,7 @@ class Extractor(abc.ABC):
         """A row for each of these consecutive windows, and the memory after the last. The first memory is None."""
 
     def spec(self, output: str, name: str, channel: int, slots: int = 1) -> StreamSpec:
+        """The StreamSpec under which `output` is stored as `name`. Its origin records this extractor's settings."""
         kind, shape = self.outputs[output]
         origin = {"extractor_version": VERSION, "backbone": self.backbone, "output": output, **self.settings.plain()}
         return StreamSpec(
@@ -59,8 +60,8 @@ class Extractor(abc.ABC):
         )
 
     def _can_read(self, window: Window) -> bool:
-        heard, seen = window.last_sound is not None, window.frames[-1] is not None
-        return (heard or not self.audio_ms) and (seen or not self.video_ms)
+        has_audio, has_video = window.last_sound is not None, window.frames[-1] is not None
+        return (has_audio or not self.audio_ms) and (has_video or not self.video_ms)
 
 
 class WindowExtractor(Extractor):
@@ -71,6 +72,7 @@ class WindowExtractor(Extractor):
         """For each output, one value a window. Each window has the media that this extractor needs."""
 
     def advance(self, windows: Sequence[Window], memory: None) -> tuple[list[Row], None]:
+        """Encodes the windows as one batch. A window that lacks its media gets None for every output."""
         rows: list[Row] = [dict.fromkeys(self.outputs) for _ in windows]
         if ready := [index for index, window in enumerate(windows) if self._can_read(window)]:
             for output, values in self.encode([windows[index] for index in ready]).items():
@@ -80,7 +82,7 @@ class WindowExtractor(Extractor):
 
 
 class RecurrentExtractor(Extractor):
-    """Remembers the rows since the start of the valid span."""
+    """An extractor that carries state from row to row, from the start of the valid span."""
 
     @abc.abstractmethod
     def initial_state(self) -> Any:
@@ -91,6 +93,7 @@ class RecurrentExtractor(Extractor):
         """One row, from a window that has the media which this extractor needs, and the next memory."""
 
     def advance(self, windows: Sequence[Window], memory: Any) -> tuple[list[Row], Any]:
+        """Steps through the windows, resetting at each span's start. One that lacks its media gets None outputs."""
         rows = []
         for window in windows:
             if memory is None or window.rows == 1:
@@ -101,11 +104,13 @@ class RecurrentExtractor(Extractor):
 
 
 def kinds_needed(extractors: Sequence[Extractor]) -> list[str]:
-    hears, sees = any(each.audio_ms for each in extractors), any(each.video_ms for each in extractors)
-    return [AUDIO] * hears + [VIDEO] * sees
+    """The kinds of media, audio or video or both, that these extractors read."""
+    needed = {AUDIO: any(each.audio_ms for each in extractors), VIDEO: any(each.video_ms for each in extractors)}
+    return [kind for kind, is_needed in needed.items() if is_needed]
 
 
 def empty_window(extractors: Sequence[Extractor], channel: int) -> Window:
+    """The window at the start of a span, long enough for every one of these extractors."""
     audio_ms, video_ms = np.max([(0, 0), *((each.audio_ms, each.video_ms) for each in extractors)], axis=0).tolist()
     return Window.empty(audio_ms, video_ms, channel)
 

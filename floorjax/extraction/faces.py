@@ -26,13 +26,14 @@ class Sighting(Settings):
 
 
 def tracked_people(recording: Recording) -> tuple[str, ...]:
-    """Who gets a slot: everyone with a box. A recording's only wearer is behind the camera."""
+    """The people who get a track slot: everyone with a box, except a sole wearer, who is behind the camera."""
     indices = () if recording.faces is None else np.unique(recording.faces["person"])
     people = (recording.participants[index] for index in indices)
     return tuple(person for person in people if (person,) != recording.wearers)
 
 
 def annotated_faces(recording: Recording) -> FaceFinder | None:
+    """A FaceFinder over the recording's annotated boxes, scaled to the frame, or None if nobody is tracked."""
     if recording.faces is None or not (people := tracked_people(recording)):
         return None
     boxes = recording.faces[np.argsort(recording.faces["start"], kind="stable")]
@@ -57,7 +58,7 @@ def annotated_faces(recording: Recording) -> FaceFinder | None:
 
 
 def listed_faces(path: Path) -> FaceFinder:
-    """From JSON lines in order of time. A frame gets the last line up to it, if that is less than a row old."""
+    """A FaceFinder over JSON lines in time order. A frame gets the last line up to it, if under a row old."""
     sightings = _sightings(path)
     latest, coming = None, next(sightings, None)
 

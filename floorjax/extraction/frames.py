@@ -13,7 +13,7 @@ _EASYCOM_SIZE = (2123, 1080)
 
 
 class Frame:
-    """It is converted only when looked at, since most decoded frames never are."""
+    """A decoded video frame. It is converted to pixels only on demand, since most frames are never read."""
 
     def __init__(self, source: av.VideoFrame, time_ms: float = 0, has_strip: bool = False) -> None:
         self.time_ms = time_ms
@@ -26,7 +26,7 @@ class Frame:
 
     @classmethod
     def from_rgb(cls, pixels: np.ndarray, has_strip: bool = False) -> Self:
-        """Copies the pixels, so a camera may reuse its buffer."""
+        """A frame from (height, width, 3) uint8 RGB. The pixels are copied, so a camera may reuse its buffer."""
         if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3:
             raise FloorjaxError(f"a frame must be (height, width, 3) uint8 RGB, not {pixels.shape} {pixels.dtype}")
         return cls(av.VideoFrame.from_ndarray(pixels.copy(), format="rgb24"), has_strip=has_strip)
@@ -37,14 +37,16 @@ class Frame:
         return np.rot90(pixels, self._turns)[:, self.strip :]
 
     def image(self) -> Image.Image:
-        """The camera image."""
+        """The camera image as a PIL image."""
         return Image.fromarray(self.pixels())
 
     def resized(self, width: int, height: int) -> np.ndarray:
+        """The camera image as (height, width, 3) uint8 RGB at this size, cached."""
         if (width, height) not in self._resized:
             self._resized[width, height] = resize(self.image(), width, height)
         return self._resized[width, height]
 
 
 def resize(image: Image.Image, width: int, height: int) -> np.ndarray:
+    """Resizes a PIL image bicubically, to a (height, width, channels) array."""
     return np.asarray(image.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=2.0))

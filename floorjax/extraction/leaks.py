@@ -26,7 +26,9 @@ Features = Callable[[Clip], Mapping[str, npt.ArrayLike] | npt.ArrayLike]
 def check_leaks(
     extract: Features, media: Path | None = None, tolerance: float = 0.0, rows: int = ROWS, cuts: Sequence[int] = CUTS
 ) -> list[str]:
-    """Returns the names of the features that passed; raises FloorjaxError for a leak, or if nothing could be shown.
+    """Checks that no feature depends on media after its cutoff, and returns the names of those that passed.
+
+    Raises FloorjaxError for a leak, or if a feature never changes with the media.
 
     It uses the first `rows` of `media`, or of a generated clip. What follows each cut is by turns loud and bright, or
     silent and black, so that normalising by a whole clip's peak, floor or mean is found too.
@@ -49,14 +51,17 @@ def check_leaks(
                     f"{name} looks ahead: row {changed[0]}, whose cutoff is {(changed[0] + 1) * ROW_MS} ms, changed "
                     f"when the media did from {cut * ROW_MS} ms on"
                 )
-            responded |= {name} if len(changed) else set()
-    if deaf := [name for name in original if name not in responded]:
-        raise FloorjaxError(f"{deaf[0]} never changed with the media, so the check shows nothing; try it on real media")
+            if len(changed):
+                responded.add(name)
+    if unresponsive := [name for name in original if name not in responded]:
+        raise FloorjaxError(
+            f"{unresponsive[0]} never changed with the media, so the check shows nothing; try it on real media"
+        )
     return list(original)
 
 
 def built_in(extractors: Sequence[Extractor], batch_size: int = 8, detect_faces: bool = False) -> Features:
-    """Extractors as the check takes them, with all of the decoding and batching that extraction has.
+    """Wraps extractors for `check_leaks`, with all of the decoding and batching that extraction has.
 
     With `detect_faces`, the face cues get no boxes, so that their detector and tracker are checked too.
     """

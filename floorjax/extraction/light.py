@@ -20,7 +20,7 @@ _GEOMETRY = 4
 
 
 class LightAudio(WindowExtractor):
-    """The last layers at the window's last position, and the last second of the final layer, averaged in pairs."""
+    """Audio features from Whisper's encoder."""
 
     backbone = "light_audio"
 
@@ -36,6 +36,10 @@ class LightAudio(WindowExtractor):
         self.audio_ms = settings.window_ms
 
     def encode(self, windows: Sequence[Window]) -> dict[str, np.ndarray]:
+        """`state` (batch, layers, width) and `audio` (batch, TOKENS, width) of each window.
+
+        `state` is the last layers at the last position. `audio` is the final layer's last second, averaged in pairs.
+        """
         with inference():
             mels = self._mels([window.last_audio(self.audio_ms) for window in windows]).to(self._encoder.device)
             layers = self._encoder(mels, output_hidden_states=True).hidden_states[-self._layers :]
@@ -44,7 +48,7 @@ class LightAudio(WindowExtractor):
 
 
 class LightVision(WindowExtractor):
-    """The mean of the last frame's patch tokens."""
+    """Whole-frame features from DINOv2."""
 
     backbone = "light_vision"
     video_ms = TICK_MS
@@ -55,11 +59,12 @@ class LightVision(WindowExtractor):
         self.outputs = {"vision": ("vector", (self._dino.width,))}
 
     def encode(self, windows: Sequence[Window]) -> dict[str, np.ndarray]:
+        """`vision` (batch, width): the mean of the patch tokens of each window's last frame."""
         return {"vision": self._dino([window.frame.resized(*self._size) for window in windows])["patches"]}
 
 
 class Tracks(WindowExtractor):
-    """Each face in the last frame: its crop's class token, then its box's centre and size as shares of the image."""
+    """Features of each face in the last frame, from DINOv2."""
 
     backbone = "tracks"
     video_ms = TICK_MS
@@ -70,6 +75,10 @@ class Tracks(WindowExtractor):
         self.outputs = {"tracks": ("tracks", (self._dino.width + _GEOMETRY,))}
 
     def encode(self, windows: Sequence[Window]) -> dict[str, list[dict[str, np.ndarray]]]:
+        """`tracks`: for each window, a (width + 4,) vector by person.
+
+        It is the face crop's class token, then the box's centre and size as shares of the image.
+        """
         found = [self._crops(window) if window.faces else {} for window in windows]
         crops = [crop for faces in found for crop, _ in faces.values()]
         embedded = iter(self._dino(crops)["whole"] if crops else ())

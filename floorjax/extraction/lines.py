@@ -10,7 +10,7 @@ MAX_LINE_BYTES = 16 << 20
 
 
 def json_lines(file: BinaryIO, name: object) -> Iterator[tuple[str, Any]]:
-    """Each line that is not blank: its place, for messages, and its value."""
+    """Yields the location, for messages, and the parsed value of each line that is not blank."""
     for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
         place = f"{name}, line {number}"
         if len(line) > MAX_LINE_BYTES:

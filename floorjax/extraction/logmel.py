@@ -15,7 +15,7 @@ FLOOR = 1e-8  # fixed: one relative to the loudest sound would make a token depe
 
 
 class LogMel(WindowExtractor):
-    """ln(mel power + FLOOR) of Hann frames, the last of which ends at the cutoff."""
+    """Log-mel features: ln(mel power + FLOOR) of Hann frames, the last of which ends at the cutoff."""
 
     backbone = "logmel"
 
@@ -27,6 +27,7 @@ class LogMel(WindowExtractor):
         self._filters = _mel_filters(settings.mels)
 
     def encode(self, windows: Sequence[Window]) -> dict[str, np.ndarray]:
+        """`logmel` (batch, tokens, mels), from 25 ms frames that are 10 ms apart."""
         audio = np.stack([window.last_audio(self.audio_ms) for window in windows])
         frames = np.lib.stride_tricks.sliding_window_view(audio, len(self._taper), axis=1)[:, :: HOP_MS * RATE // 1000]
         spectrum = np.fft.rfft(frames * self._taper, FFT_SIZE)

@@ -24,9 +24,10 @@ _AUDIO, _VIDEO = "<|AUDIO|>", "<|VIDEO|>"
 
 
 class Omni(WindowExtractor):
-    """state: the last layers at the query's last token. audio: the audio encoder's last second of tokens.
+    """Features from the frozen Qwen2.5-Omni Thinker.
 
-    vision: the mean of the vision encoder's tokens for the last two frames.
+    `state` is the last layers at the query's last token. `audio` is the audio encoder's last second of tokens. `vision`
+    is the mean of the vision encoder's tokens for the last two frames.
     """
 
     backbone = "omni"
@@ -60,6 +61,7 @@ class Omni(WindowExtractor):
         self._keep(model.visual, lambda output: output.pooler_output)
 
     def encode(self, windows: Sequence[Window]) -> dict[str, np.ndarray]:
+        """`state` (batch, layers, width), `audio` (batch, TOKENS, width) and, with video, `vision` (batch, width)."""
         model, kept = self._model, self._kept
         with pretrained.inference():
             model(**self.inputs(windows), use_cache=False)

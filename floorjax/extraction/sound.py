@@ -14,6 +14,7 @@ _RATES = range(4_000, 384_001, 1000 // ROW_MS)
 
 
 def row_samples(rate: int) -> int:
+    """The number of samples in a 200 ms row at `rate` Hz. An unsupported rate is refused."""
     if rate not in _RATES:
         raise FloorjaxError(f"the sample rate is {rate} Hz; it must be a multiple of 5 from 4,000 to 384,000")
     return rate * ROW_MS // 1000
@@ -38,7 +39,7 @@ def check_channel(channel: int, channels: int) -> None:
 
 
 def mono(samples: np.ndarray, channel: int = 0) -> np.ndarray:
-    """(samples,) or (samples, channels), as PCM integers or floats. Channels count from 1; 0 is their mean."""
+    """Converts (samples,) or (samples, channels) PCM to float32 mono. Channels count from 1; 0 is their mean."""
     if samples.ndim == 2 and channel:
         check_channel(channel, samples.shape[1])
         samples = samples[:, channel - 1]
@@ -47,7 +48,7 @@ def mono(samples: np.ndarray, channel: int = 0) -> np.ndarray:
 
 
 def resample(sound: np.ndarray, rate: int) -> np.ndarray:
-    """To 16 kHz, with no delay. The filter is centred, so give it nothing from after the cutoff."""
+    """Resamples to 16 kHz, with no delay. The filter is centred, so give it nothing from after the cutoff."""
     if rate == RATE:
         return sound
     from scipy.signal import resample_poly  # slow to import, and 16 kHz audio never needs it

@@ -19,7 +19,7 @@ NOBODY: Faces = types.MappingProxyType({})
 
 
 class Bin(NamedTuple):
-    """The 200 ms before one cutoff. What is missing is None."""
+    """The media of the 200 ms before one cutoff. What is missing is None."""
 
     audio: np.ndarray | None = None  # (samples,) or (samples, channels)
     rate: int = RATE
@@ -32,6 +32,8 @@ class Bin(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Window:
+    """The recent audio and frames up to one cutoff: all that an extractor may read for that row."""
+
     audio: np.ndarray  # 16 kHz, up to the cutoff; silence stands for what is missing or before the span's start
     frames: tuple[Frame | None, ...]  # one a tick, up to the cutoff
     channel: int = 0
@@ -56,28 +58,33 @@ class Window:
                     f"(samples, channels), but the audio has the shape {media.audio.shape}"
                 )
             sound = mono(media.audio, self.channel)
-            # The previous bin was resampled with silence after it. Its second half is redone now that its sequel is
+            # The previous bin was resampled with silence after it. Its second half is redone now that the next bin is
             # known, which gives what resampling the whole window, cut at the cutoff, would.
             if self.last_sound is not None and len(self.last_sound) == size:
                 audio[-3 * step // 2 :] = resample(np.concatenate([self.last_sound, sound]), media.rate)[step // 2 :]
             else:
                 audio[-step:] = resample(sound, media.rate)
         frames = (*self.frames, media.middle_frame, media.frame)[2:]
-        return Window(audio, frames, self.channel, sound, media, self.rows + 1)
+        return Window(
+            audio=audio, frames=frames, channel=self.channel, last_sound=sound, media=media, rows=self.rows + 1
+        )
 
     @property
     def faces(self) -> Faces:
+        """The boxes given for the last frame, by person; empty if there are none."""
         return self.media.faces or NOBODY
 
     @property
     def frame(self) -> Frame:
+        """The last frame before the cutoff. Raises ValueError if there is none."""
         return self.sampled_frames(1, TICK_MS)[0]
 
     def last_audio(self, duration_ms: int) -> np.ndarray:
+        """The last `duration_ms` of 16 kHz audio before the cutoff."""
         return self.audio[-duration_ms * RATE // 1000 :]
 
     def sampled_frames(self, count: int, step_ms: int) -> list[Frame]:
-        """Oldest first, ending at the cutoff. The next later frame stands for one that is missing."""
+        """`count` frames `step_ms` apart, oldest first, up to the cutoff. A missing one is replaced by the next."""
         step, chosen, latest = step_ms // TICK_MS, [], None
         for age in range((count - 1) * step + 1):
             if (latest := self.frames[-1 - age] or latest) is None:
@@ -88,7 +95,7 @@ class Window:
 
 
 def span_windows(bins: Iterable[Bin], spans: Sequence[range], empty: Window) -> Iterator[Window]:
-    """One a bin. Each span starts from the empty window, and a row outside the spans gets that."""
+    """Yields the window at each bin's cutoff. Each span starts from `empty`, which rows outside the spans get."""
     later_spans, span, window = iter(spans), range(0), empty
     for row, media in enumerate(bins):
         if row >= span.stop:

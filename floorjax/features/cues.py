@@ -40,7 +40,7 @@ def detected_names(slots: int) -> tuple[str, ...]:
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:
-    """The logistic function."""
+    """The logistic function, written with tanh so that it cannot overflow."""
     return 0.5 + 0.5 * np.tanh(logits / 2)
 
 
@@ -51,7 +51,10 @@ def activity(voice: np.ndarray) -> np.ndarray:
 
 
 def speaking(motion: np.ndarray, voice: np.ndarray | float) -> np.ndarray:
-    """Shares the `voice` activity (...) out among the mouths (..., people) and someone who is out of view."""
+    """(..., people): how likely each is speaking, from mouth `motion` (..., people) and `voice` activity (...).
+
+    The activity is shared out among the mouths and someone who is out of view.
+    """
     odds = np.exp(_MOTION_SLOPE * (motion - _SPEAKING_MOTION))
     heard = _UNHEARD_SPEECH + (1 - _UNHEARD_SPEECH) * np.expand_dims(voice, -1)
     return heard * odds / (1 + odds.sum(axis=-1, keepdims=True))

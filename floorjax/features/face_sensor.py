@@ -23,21 +23,24 @@ _POSE_ERROR = np.array([7.2, 10.1])  # yaw, pitch
 # The head's share of the gaze's direction in meetings (Stiefelhagen and Zhu, 2002). The eyes do the rest.
 _HEAD_SHARE = 0.69
 # Assumed: how slowly a head turns, and where people look when they look at nobody (the table, or either side).
-_HEAD_KEPT = 0.4
+_HEAD_DECAY = 0.4
 _ELSEWHERE = np.array([[0, -35], [0, -35], [-90, 0], [90, 0]])
-_MOTION_KEPT = 0.6
+_MOTION_DECAY = 0.6
 _EXACT_SHARE = 0.15  # of the stretches, when they are mixed
 
 
 def sensed_faces(
     view: View, span: range, noise: SensorNoise, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For one span, (rows, others, 2) of speaking and facing, and who is in view. No row reads a later one."""
+    """Simulates one span's face cues: (rows, others, 2) of speaking and facing, and (rows, others) of in view.
+
+    No row reads a later one.
+    """
     recording, rows, count = view.recording, len(span), stretches(len(span))
     people, wearer = recording.participants, recording.participants.index(view.wearer)
     others = [people.index(person) for person in view.others]
     speech = np.stack([intervals.share(recording.speech[person], recording.rows)[span] for person in people], axis=1)
-    looks = _looks(recording)[span]
+    gaze_shares = _gaze_shares(recording)[span]
     levels = np.tile([noise.speaking, noise.facing, noise.field_of_view], (count, 1))
     if noise.mixed:
         levels = levels * rng.uniform([0.5, 0.5, 0.5], [2.5, 1.5, 2], levels.shape)
@@ -45,8 +48,8 @@ def sensed_faces(
     speaking_level, facing_level, field_of_view = by_stretch(levels, rows).T[..., None]
 
     bearings = _bearings(len(people))
-    gaze = _gaze_directions(looks, bearings, rng)
-    heads = _HEAD_SHARE * trailing_mean(gaze, _HEAD_KEPT)
+    gaze = _gaze_directions(gaze_shares, bearings, rng)
+    heads = _HEAD_SHARE * trailing_mean(gaze, _HEAD_DECAY)
     in_view = np.abs(bearings[wearer, others] - heads[:, wearer, :1]) < field_of_view / 2
     in_view &= np.stack([recording.in_view[person][span] for person in view.others], axis=1)
 
@@ -58,12 +61,12 @@ def sensed_faces(
     error = (error + smooth_noise(rng, error.shape, 5)) * _POSE_ERROR / np.sqrt(2)
     pose = gaze[:, others] + np.minimum(facing_level, 1)[..., None] * (heads - gaze)[:, others]
     facing = cues.facing(np.linalg.norm(pose + facing_level[..., None] * error - to_wearer, axis=-1))
-    exact = speech[:, others], looks[:, others, wearer]
+    exact = speech[:, others], gaze_shares[:, others, wearer]
     sensed = [np.where(speaking_level, speaking, exact[0]), np.where(facing_level, facing, exact[1])]
     return np.stack(sensed, axis=-1), in_view
 
 
-def _looks(recording: Recording) -> np.ndarray:
+def _gaze_shares(recording: Recording) -> np.ndarray:
     """(rows, people, people): the share of each row in which each person looks at each other."""
     people = recording.participants
     shares = np.zeros((recording.rows, len(people), len(people)))
@@ -79,10 +82,10 @@ def _bearings(people: int) -> np.ndarray:
     return (np.arange(people) - np.arange(people)[:, None]) % people * 180 / people - 90
 
 
-def _gaze_directions(looks: np.ndarray, bearings: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _gaze_directions(gaze_shares: np.ndarray, bearings: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """(rows, people, 2) of yaw and pitch."""
     directions = []
-    for person, own in enumerate(looks.swapaxes(0, 1)):
+    for person, own in enumerate(gaze_shares.swapaxes(0, 1)):
         target = np.where(own.max(axis=1) >= 0.5, own.argmax(axis=1), -1)
         elsewhere = rng.choice(_ELSEWHERE, len(own))[last_change(target)]
         directions.append(np.where(target[:, None] < 0, elsewhere, bearings[person, target][:, None] * [1, 0]))
@@ -91,5 +94,5 @@ def _gaze_directions(looks: np.ndarray, bearings: np.ndarray, rng: np.random.Gen
 
 def _mouth_motion(speech: np.ndarray, level: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     # The measured means include the running mean's lag, so in a long turn the motion settles a little above them.
-    moving = _LISTENER_MOTION + 1.2 * (_SPEAKER_MOTION - _LISTENER_MOTION) * trailing_mean(speech, _MOTION_KEPT)
+    moving = _LISTENER_MOTION + 1.2 * (_SPEAKER_MOTION - _LISTENER_MOTION) * trailing_mean(speech, _MOTION_DECAY)
     return moving + level * _MOTION_DEVIATION * smooth_noise(rng, speech.shape, 3)

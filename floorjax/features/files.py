@@ -18,6 +18,8 @@ _SIDE_KEYS = ("valid", "mask", "people")
 
 @dataclasses.dataclass(frozen=True)
 class FeatureFile:
+    """The arrays of one file of precomputed features: values, validity flags and, for tracks, who is where."""
+
     values: SavedArray
     validity: tuple[SavedArray, ...]  # each (rows,)
     mask: SavedArray | None  # tracks only: (rows, slots)
@@ -25,21 +27,22 @@ class FeatureFile:
 
     @property
     def rows(self) -> int:
+        """How many rows the file has, which may differ slightly from its recording's count."""
         return self.values.shape[0]
 
     def usable(self) -> np.ndarray:
-        """(rows,), or (rows, slots) for tracks."""
+        """Which entries the file's own flags mark as valid: (rows,), or (rows, slots) for tracks."""
         valid = np.all([np.ones(self.rows, bool), *map(_flags, self.validity)], axis=0)
         return _flags(self.mask) & valid[:, None] if self.mask else valid
 
     @functools.cached_property
     def used_slots(self) -> list[int]:
-        """Those in which someone is ever in view."""
+        """The track slots in which someone is ever in view."""
         return np.flatnonzero(self.usable().any(axis=0)).tolist() if self.mask else []
 
 
 def find_file(folder: Path, *names: str) -> Path | None:
-    """The file of the first of `names` that has one."""
+    """The .npy or .npz file in `folder` of the first of `names` that has one, or None."""
     for name in names:
         found = [path for suffix in SUFFIXES if (path := folder / f"{name}{suffix}").is_file()]
         if len(found) > 1:
@@ -50,13 +53,14 @@ def find_file(folder: Path, *names: str) -> Path | None:
 
 
 def open_features(path: Path, recording: Recording, is_tracks: bool, valid_folder: Path | None) -> FeatureFile:
+    """Opens a feature file and checks its keys, shapes and people against the recording, reading no values."""
     arrays = saved_arrays(path)
     candidates = [key for key in _VALUE_KEYS if key in arrays] or [key for key in arrays if key not in _SIDE_KEYS]
     if len(candidates) != 1:
         raise FloorjaxError(f"{path}: has the keys {listed(arrays)}; put the features under 'values'")
     # Ignoring a key such as "is_valid" would pass its masked rows off as real.
-    if strange := sorted(set(arrays) - {*candidates, *_SIDE_KEYS}):
-        raise FloorjaxError(f"{path}: {listed(strange)} is not among the keys values, {listed(_SIDE_KEYS)}")
+    if unknown_keys := sorted(set(arrays) - {*candidates, *_SIDE_KEYS}):
+        raise FloorjaxError(f"{path}: {listed(unknown_keys)} is not among the keys values, {listed(_SIDE_KEYS)}")
     values = arrays[candidates[0]]
     if len(values.shape) not in ((3,) if is_tracks else (2, 3)) or not all(values.shape[1:]):
         needed = "(rows, slots, width)" if is_tracks else "(rows, width) or (rows, n, width)"
@@ -71,7 +75,7 @@ def open_features(path: Path, recording: Recording, is_tracks: bool, valid_folde
     for flags in validity:
         _check_flags(flags, values.shape[:1])
     if not is_tracks:
-        return FeatureFile(values, tuple(validity), None, ())
+        return FeatureFile(values, tuple(validity), mask=None, people=())
     if "mask" not in arrays or "people" not in arrays:
         raise FloorjaxError(f"{path}: tracks need an .npz with the keys values, mask (rows, slots) and people (slots,)")
     _check_flags(arrays["mask"], values.shape[:2])
@@ -79,9 +83,11 @@ def open_features(path: Path, recording: Recording, is_tracks: bool, valid_folde
     used = [file.people[slot] for slot in file.used_slots]
     if len(set(used)) < len(used):
         raise FloorjaxError(f"{path}: two slots in use have the same participant ({listed(used, 12)})")
-    if strangers := [person for person in used if person not in recording.participants and not _is_anonymous(person)]:
+    if unknown_people := [
+        person for person in used if person not in recording.participants and not _is_anonymous(person)
+    ]:
         raise FloorjaxError(
-            f"{path}: people holds {listed(map(repr, strangers))}, but the participants are "
+            f"{path}: people holds {listed(map(repr, unknown_people))}, but the participants are "
             f"{listed(recording.participants, 12)} (give unidentified people negative IDs)"
         )
     return file

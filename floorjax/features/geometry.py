@@ -15,7 +15,10 @@ _NOMINAL_IMAGE = (1920, 1080)  # where the size is unknown; the boxes' own exten
 
 
 def geometry_stream(views: Callable[[], Iterable[View]], name: str, boxes: str) -> tuple[StreamSpec, Iterator[Block]]:
-    """`boxes` is "faces" or "heads". The views are gone through twice, so that they need not all be in memory."""
+    """The spec and blocks of a tracks stream of box geometry. `boxes` is "faces" or "heads".
+
+    The views are gone through twice, so that they need not all be in memory.
+    """
     if all(getattr(view.recording, boxes) is None for view in views()):
         raise FloorjaxError(f"its corpus has no boxes of {boxes}")
     slots = max(1, *(len(view.others) for view in views()))
@@ -25,8 +28,11 @@ def geometry_stream(views: Callable[[], Iterable[View]], name: str, boxes: str) 
 
 
 def box_geometry(view: View, boxes: np.ndarray | None, slots: int) -> Block:
-    """FEATURES for each of `view.others`: the mean box's centre and size as shares of the image, the centre's move
-    since the row before (zero if unseen there, or across a break), and the share of the bin that has a box."""
+    """(rows, slots, 7) FEATURES for each of `view.others`, masked where they have no box.
+
+    They are the mean box's centre and size as shares of the image, the centre's move since the row before (zero if
+    unseen there, or across a break), and the share of the bin that has a box.
+    """
     recording, rows = view.recording, view.recording.rows
     values, mask = np.zeros((rows, slots, len(FEATURES)), np.float32), np.zeros((rows, slots), bool)
     same_span = np.diff(recording.span_start) == 0

@@ -26,7 +26,7 @@ _BLOCK_VALUES = 1 << 21
 
 
 class Declaration(Settings):
-    """What the user says of their features."""
+    """What the user declares about their features: name, shape, dtype, timing and whether they are privileged."""
 
     name: str = "state"
     privileged: bool
@@ -39,7 +39,7 @@ class Declaration(Settings):
 
 
 class Placement(NamedTuple):
-    """What became of one file's rows."""
+    """How many of one file's rows were trimmed, masked or kept on import."""
 
     key: str
     rows: int
@@ -61,6 +61,8 @@ class _Source:
 
 
 class ImportedStream:
+    """A folder of feature files, checked and aligned to the recordings' rows. `spec` describes the stream."""
+
     def __init__(
         self, recordings: Iterable[Recording], folder: Path, declared: Declaration, valid_folder: Path | None = None
     ) -> None:
@@ -87,6 +89,7 @@ class ImportedStream:
             raise FloorjaxError(f"{folder}: every row would be masked; check the validity flags and --context_ms")
 
     def blocks(self) -> Iterator[Block]:
+        """Yields every key's rows in order, reading a block at a time. A non-finite unmasked value is refused."""
         return (block for source in self.sources for block in self._blocks(source))
 
     def _in_context(self, source: _Source) -> np.ndarray:
@@ -105,7 +108,16 @@ class ImportedStream:
         trimmed, absent = max(0, source.file.rows - self.shift - source.rows), source.rows - len(usable)
         flagged = int((~usable).sum())
         near_break = len(usable) - flagged - kept
-        return Placement(source.key, source.rows, source.file.rows, trimmed, absent, flagged, near_break, kept)
+        return Placement(
+            key=source.key,
+            rows=source.rows,
+            in_file=source.file.rows,
+            trimmed=trimmed,
+            absent=absent,
+            invalid=flagged,
+            near_break=near_break,
+            usable=kept,
+        )
 
     def _blocks(self, source: _Source) -> Iterator[Block]:
         spec, saved = self.spec, source.file.values
@@ -145,7 +157,9 @@ def _find_sources(
                 missing.append(view.name if files else recording.name)
                 continue
             slots = [slot for slot in files[path].used_slots if files[path].people[slot] != view.wearer]
-            by_view.append(_Source(view.name, recording.rows, recording.spans, files[path], slots))
+            by_view.append(
+                _Source(key=view.name, rows=recording.rows, spans=recording.spans, file=files[path], slots=slots)
+            )
         if len(files) == 1:
             by_recording.append(dataclasses.replace(by_view[-1], key=recording.name))
     if missing:

@@ -15,6 +15,7 @@ HISTORY_ROWS = 10
 
 
 def oracle_streams(recordings: Sequence[Recording]) -> Iterator[tuple[StreamSpec, Iterator[Block]]]:
+    """Yields the spec and blocks of each oracle stream; `pooled_gaze` only if some recording has gaze."""
     slots = max(1, max(len(recording.participants) - 1 for recording in recordings))
     makers: list[tuple[str, Kind, tuple[int, ...], Callable[[View], Block]]] = [
         ("activity", "layers", (1, 2), activity),
@@ -30,17 +31,17 @@ def oracle_streams(recordings: Sequence[Recording]) -> Iterator[tuple[StreamSpec
 
 
 def activity(view: View) -> Block:
-    """The share of the bin that the wearer's speech covers, and that everyone else's does."""
+    """(rows, 1, 2): the share of each bin that the wearer's speech covers, and that everyone else's does."""
     return _activity_steps(view, ROW_MS)
 
 
 def activity_tokens(view: View) -> Block:
-    """The same in 50 ms steps, standing in for tokens of the mixture audio."""
+    """(rows, 4, 2): the wearer's and the others' share of each 50 ms, standing in for tokens of the audio."""
     return _activity_steps(view, TOKEN_MS)
 
 
 def person_activity(view: View, slots: int) -> Block:
-    """Per non-wearer: speech, then gaze at the wearer, at another person and elsewhere (zero if not annotated)."""
+    """(rows, slots, 4) per non-wearer: speech, then gaze at the wearer, at another and elsewhere (0 if unknown)."""
     recording = view.recording
     values = np.zeros((recording.rows, slots, 4), np.float32)
     mask = np.zeros((recording.rows, slots), bool)
@@ -52,7 +53,7 @@ def person_activity(view: View, slots: int) -> Block:
 
 
 def pooled_gaze(view: View) -> Block:
-    """The non-wearers' gaze, averaged. It is masked in recordings that have no gaze annotation."""
+    """(rows, 3): the non-wearers' gaze, averaged. It is masked in recordings that have no gaze annotation."""
     total = sum((_gaze(view, person) for person in view.others), np.zeros((view.recording.rows, 3)))
     return Block(view.name, total / max(len(view.others), 1), np.full(len(total), bool(view.recording.gaze)))
 

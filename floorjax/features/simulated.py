@@ -38,7 +38,7 @@ Behaviour = tuple[np.ndarray, np.ndarray]  # (rows, ..., behaviours) and its mas
 def simulated_streams(
     recordings: Sequence[Recording], shapes: Mapping[str, tuple[int, ...]], world: str, seed: int
 ) -> Iterator[tuple[StreamSpec, Iterator[Block]]]:
-    """`shapes` gives the row shape of state, audio, vision and tracks."""
+    """Yields the spec and blocks of the state, audio, vision and tracks streams, at the row shapes in `shapes`."""
     behaviours: dict[str, tuple[Kind, Callable[[View, np.random.Generator], Behaviour]]] = {
         "state": ("layers", _state),
         "audio": ("tokens", functools.partial(_audio, tokens=shapes["audio"][0])),

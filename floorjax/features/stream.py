@@ -11,7 +11,9 @@ Kind = Literal["layers", "tokens", "vector", "tracks", "history"]
 
 
 class StreamSpec(Settings):
-    """One row has `shape`: (width,) for a vector, otherwise (layers, tokens, slots or past bins; width).
+    """Describes a stream: its name, kind, row shape, dtype and origin.
+
+    One row has `shape`: (width,) for a vector, otherwise (layers, tokens, slots or past bins; width).
 
     Tracks and histories have a mask per slot or bin, which says what is in view. The other kinds have one per row,
     which says whether the input exists; a model is neither trained nor scored on rows where it does not.
@@ -33,6 +35,7 @@ class StreamSpec(Settings):
 
     @property
     def mask_shape(self) -> tuple[int, ...]:
+        """The shape of one row's mask: an entry per slot or past bin for tracks and histories, otherwise ()."""
         return self.shape[:1] if self.kind in ("tracks", "history") else ()
 
     @property

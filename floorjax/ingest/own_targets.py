@@ -27,13 +27,17 @@ Counts = collections.Counter[str]
 
 
 def compare_targets(data: PreparedDataset, folder: Path) -> Table:
-    return _table({view.name: counts for view, _, counts in _placed(data, folder)})
+    """A table of how the dense targets in `folder` differ from the protocol's. Nothing is stored."""
+    return _table({view.name: counts for view, _, counts in _aligned_targets(data, folder)})
 
 
 def replace_targets(data: PreparedDataset, folder: Path) -> Table:
-    """Returns how far they differ from ours. `data` is stale afterwards: open it again."""
+    """Makes the dense targets in `folder` the dataset's own, and returns how they differ from the protocol's.
+
+    `data` is stale afterwards: open it again.
+    """
     counts, digests = {}, {}
-    for view, flags, counted in _placed(data, folder):
+    for view, flags, counted in _aligned_targets(data, folder):
         counts[view.name] = counted
         digests[view.name] = hash_value(np.packbits(flags).tobytes().hex())
     total = sum(counts.values(), Counts())
@@ -47,7 +51,7 @@ def replace_targets(data: PreparedDataset, folder: Path) -> Table:
     with exclusive(data.folder / f".{OWN_TARGETS}.writing", data.folder):
         if (present := PreparedDataset(data.folder).own_targets) is None:
             with atomic_folder(data.folder / OWN_TARGETS) as scratch:
-                for view, flags, _ in _placed(data, folder):
+                for view, flags, _ in _aligned_targets(data, folder):
                     np.save(scratch / f"{view.name}.npy", flags)
                 write_stored(scratch / OWN_TARGETS_NOTE, FORMAT, own.plain())
         elif present != own.digest:
@@ -55,7 +59,7 @@ def replace_targets(data: PreparedDataset, folder: Path) -> Table:
     return _table(counts)
 
 
-def _placed(data: PreparedDataset, folder: Path) -> Iterator[tuple[View, np.ndarray, Counts]]:
+def _aligned_targets(data: PreparedDataset, folder: Path) -> Iterator[tuple[View, np.ndarray, Counts]]:
     """Each view's targets, with ours in the rows that the file lacks or leaves unknown, and counts over valid rows."""
     for view in progress(data.views(data.entries), "targets"):
         rows, path = view.recording.rows, folder / f"{view.name}.npy"

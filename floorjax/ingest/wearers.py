@@ -15,14 +15,14 @@ _ANYONE = ""
 
 @dataclasses.dataclass(frozen=True)
 class Wearers:
-    """By their channels, by their annotated speech or, with neither, as the near voice on a worn microphone."""
+    """How wearers are identified: by channel, by annotated speech, or as the near voice on a worn microphone."""
 
     channels: Mapping[str, int] = dataclasses.field(default_factory=dict)  # by participant
     known: bool = False
 
     @classmethod
     def from_flags(cls, channels: str, known: bool) -> Self:
-        """`channels` is empty, a number, or pairs such as A:1,B:2."""
+        """Parses the wearer flags. `channels` is empty, a number, or pairs such as A:1,B:2."""
         if channels and known:
             raise FloorjaxError("give either --wearer_channel or --wearer_speech_known")
         pairs = [part.strip().rpartition(":") for part in channels.split(",") if channels]
@@ -32,10 +32,11 @@ class Wearers:
 
     @property
     def mode(self) -> WearerMode:
+        """Which of the three ways is in use: "known", "channel" or "worn"."""
         return "known" if self.known else "channel" if self.channels else "worn"
 
     def of(self, view: View) -> Wearer | None:
-        """None for a view whose wearer has no microphone of their own, so that its rows are masked."""
+        """How to find this view's wearer, or None if they have no microphone of their own, which masks its rows."""
         name, wearers = view.recording.name, view.recording.wearers
         if self.known:
             return Wearer(speech=view.wearer_speech)

@@ -13,19 +13,19 @@ from floorjax.protocol.events import FAMILIES
 from floorjax.timeline.clock import ROW_MS
 
 WIDTH, IMAGE_HEIGHT, PANEL_HEIGHT = 1280, 720, 120
-_GROUND, _TROUGH, _TEXT, _FAINT = "#151a22", "#39414e", "#ffffff", "#a9b1bd"
-_NOTHING_YET = Moment(None, None, None, {})
+_BACKGROUND, _BAR_BACKGROUND, _TEXT, _FAINT = "#151a22", "#39414e", "#ffffff", "#a9b1bd"
+_NOTHING_YET = Moment(wearer=None, others=None, scores=None, people={})
 
 
 class Painter:
-    """Each frame shows the last decision that was made before it."""
+    """Draws face boxes, cues and forecasts on frames. Each shows the last decision that was made before it."""
 
     def __init__(self, timeline: Timeline) -> None:
         self._timeline, self._panel_row = timeline, -2
         self._canvas = np.zeros((IMAGE_HEIGHT + PANEL_HEIGHT, WIDTH, 3), np.uint8)
 
     def __call__(self, frame: Frame) -> np.ndarray:
-        """RGB pixels, which the next call overwrites."""
+        """The annotated frame as (height, width, 3) RGB pixels, which the next call overwrites."""
         row, share = divmod(frame.time_ms / ROW_MS - 1, 1)
         now, following = self._moment(int(row)), self._moment(int(row) + 1)
         scale = min(WIDTH / frame.size[0], IMAGE_HEIGHT / frame.size[1])
@@ -55,7 +55,7 @@ def _draw_person(image: np.ndarray, who: str, person: Person, corners: np.ndarra
     speaks = person.speaking >= 0.5
     cv2.rectangle(image, (x1, y1), (x2, y2), ImageColor.getrgb(OTHERS_COLOUR if speaks else _TEXT), 4 if speaks else 1)
     left, top = np.clip([(x1 + x2) // 2 - 75, y2 + 8], 0, [WIDTH - 150, IMAGE_HEIGHT - 62]).tolist()
-    _fill(image, left, top, 150, 62, _GROUND)
+    _fill(image, left, top, 150, 62, _BACKGROUND)
     _write(image, f"person {who}"[:18], left + 6, top + 16, 0.5, _FAINT)
     for line, (name, value) in enumerate({"speaking": person.speaking, "facing": person.facing}.items(), 1):
         _write(image, name, left + 6, top + 16 + 19 * line, 0.5, _TEXT)
@@ -63,7 +63,7 @@ def _draw_person(image: np.ndarray, who: str, person: Person, corners: np.ndarra
 
 
 def _draw_panel(panel: np.ndarray, now: Moment, thresholds: Mapping[str, float | None], note: str) -> None:
-    _fill(panel, 0, 0, WIDTH, PANEL_HEIGHT, _GROUND)
+    _fill(panel, 0, 0, WIDTH, PANEL_HEIGHT, _BACKGROUND)
     for line, (name, colour) in enumerate({"wearer": WEARER_COLOUR, "others": OTHERS_COLOUR}.items()):
         _write(panel, f"{name} speaking", 24, 36 + 38 * line, 0.75, _TEXT)
         _bar(panel, 225, 16 + 38 * line, 110, 24, getattr(now, name) or 0, colour)
@@ -80,7 +80,7 @@ def _draw_panel(panel: np.ndarray, now: Moment, thresholds: Mapping[str, float |
 
 
 def _bar(image: np.ndarray, left: int, top: int, width: int, height: int, share: float, colour: str) -> None:
-    _fill(image, left, top, width, height, _TROUGH)
+    _fill(image, left, top, width, height, _BAR_BACKGROUND)
     _fill(image, left, top, round(width * share), height, colour)
 
 

@@ -23,7 +23,7 @@ _X264 = {"crf": "23", "preset": "superfast", "g": "100"}
 
 
 def write_sound(path: Path, media: Media, rows: int) -> None:
-    """All channels mixed, as 16 kHz FLAC."""
+    """Writes `rows` rows of the media's sound, all channels mixed, as 16 kHz FLAC."""
     with atomic_file(path) as scratch, av.open(str(scratch), "w") as file:
         stream = file.add_stream("flac", RATE, layout="mono", format="s16")
         for _, frame in progress(_sound_frames(media, rows), path.name, rows):
@@ -32,7 +32,7 @@ def write_sound(path: Path, media: Media, rows: int) -> None:
 
 
 def write_video(path: Path, media: Media, timeline: Timeline) -> None:
-    """H.264 and AAC, at the source's own frame times."""
+    """Writes the video with its cues and forecasts drawn on, as H.264 and AAC at the source's own frame times."""
     from floorjax.playback.drawing import IMAGE_HEIGHT, PANEL_HEIGHT, WIDTH, Painter  # sound alone needs no OpenCV
 
     paint, rows, reached = Painter(timeline), len(timeline.moments), -1

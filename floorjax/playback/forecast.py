@@ -31,7 +31,10 @@ _BUNDLED_NOTE = "The bundled model learnt from the timing of English conversatio
 def forecast_file(
     run: Run, live: LiveForecaster, path: Path, media: Media, assumption: str, out: Path, faces: Path | None = None
 ) -> Path:
-    """Returns the page. `media` is what the model reads of `path`, and `assumption` says who the wearer is."""
+    """Runs the model over one file, writes the tables, player media and page into `out`, and returns the page.
+
+    `media` is what the model reads of `path`, and `assumption` says who the wearer is.
+    """
     read = {file.kind: file for file in (*whole_file(path), *media.files)}
     job = {
         "kind": "a forecast",
@@ -44,7 +47,7 @@ def forecast_file(
     model = _BUNDLED_NOTE if run.folder == BUNDLED else f"The model is {run.folder.resolve().name}."
     notes = [assumption, model, *(f"The model is {label}." for label in live.forecaster.labels if label == "simulated")]
     timeline = Timeline(path.name, list(filter(None, notes)), live.forecaster.thresholds)
-    with _claimed_until_written(out, job):
+    with _lock_output_dir_until_written(out, job):
         written = _write_tables(live, path, media, timeline, out)
         for warning in _warnings(live, timeline):
             timeline.notes.append(warning)
@@ -59,7 +62,7 @@ def forecast_file(
 
 
 @contextlib.contextmanager
-def _claimed_until_written(out: Path, job: Mapping[str, Any]) -> Iterator[None]:
+def _lock_output_dir_until_written(out: Path, job: Mapping[str, Any]) -> Iterator[None]:
     """Media that turns out to be unfit leaves the folder free for another try."""
     with lock_output_dir(out, job):
         try:

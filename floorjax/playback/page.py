@@ -16,7 +16,7 @@ _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("floorjax.playback",
 
 
 def write_page(path: Path, timeline: Timeline, played: Path, tables: list[Path]) -> None:
-    """`played` and the `tables` are in the page's folder."""
+    """Writes the HTML page that plays `played` above the timeline. It and the `tables` are in the page's folder."""
     template = _TEMPLATES.get_template("page.html")
     files = {"played": played.name, "is_video": played.suffix == ".mp4", "tables": [table.name for table in tables]}
     write_text(path, template.render(timeline=timeline, data=_lanes(timeline), **files))

@@ -16,7 +16,7 @@ FORECAST_TITLES = {"response": "takes the floor", "yield": "gives up the floor"}
 
 
 class Moment(NamedTuple):
-    """One row. What is unknown is None."""
+    """One row's speech activity, 2 s scores and people in view. What is unknown is None."""
 
     wearer: float | None  # speech activity
     others: float | None
@@ -26,7 +26,7 @@ class Moment(NamedTuple):
 
 @dataclasses.dataclass
 class Timeline:
-    """The rows so far, and what must be said beside them."""
+    """The decisions so far, one Moment a row, with the title, notes and thresholds to show beside them."""
 
     title: str
     notes: list[str]

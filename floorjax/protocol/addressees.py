@@ -10,6 +10,7 @@ from floorjax.timeline.recording import GROUP, Recording, Utterance, View
 
 
 def addressee_of(target: tuple[str, ...] | None, wearer: str) -> str:
+    """Classifies an utterance's target as wearer, third_party, multiple, group, none or unknown."""
     if target is None:
         return "unknown"
     if not target:
@@ -22,6 +23,7 @@ def addressee_of(target: tuple[str, ...] | None, wearer: str) -> str:
 
 
 def common_addressee(utterances: Iterable[Utterance], wearer: str) -> str:
+    """The addressee class that all these utterances share, or "unknown" if they disagree or there are none."""
     found = {addressee_of(spoken.target, wearer) for spoken in utterances}
     return found.pop() if len(found) == 1 else "unknown"
 

@@ -63,7 +63,7 @@ class _Tape:
 
 
 def derive(view: View, timing: str, bridge_below_ms: int, start_ms: int, end_ms: int) -> Iterator[Derived]:
-    """Every anchor in [start_ms, end_ms)."""
+    """Yields every anchor in [start_ms, end_ms) with its outcome or exclusion, derived by brute force."""
     margin = _MARGIN_MS + bridge_below_ms
     for span in view.recording.spans:
         if span[0] >= end_ms or span[1] <= start_ms:
@@ -73,11 +73,11 @@ def derive(view: View, timing: str, bridge_below_ms: int, start_ms: int, end_ms:
             time = tape.next(tape.others, step, start_ms)
             while time is not None and time < end_ms:
                 if family == "response" or tape.part(tape.wearer, time - 1, time + 1) == b"##":
-                    yield _judge(view, tape, span, family, time, timing)
+                    yield _derive_anchor(view, tape, span, family, time, timing)
                 time = tape.next(tape.others, step, time + 1)
 
 
-def _judge(view: View, tape: _Tape, span: tuple[int, int], family: str, anchor: int, timing: str) -> Derived:
+def _derive_anchor(view: View, tape: _Tape, span: tuple[int, int], family: str, anchor: int, timing: str) -> Derived:
     pre = anchor - anchor % 200
     cutoff = {"pre": pre, "post": pre + 200}[timing]
     bins = [(edge, edge + 200) for edge in range(cutoff, cutoff + 2000, 200) if edge + 200 <= span[1]]
@@ -105,7 +105,8 @@ def _judge(view: View, tape: _Tape, span: tuple[int, int], family: str, anchor: 
         ("simultaneous", change == rival and any(change in range(*edges) for edges in bins)),
     ]
     ordered = tuple(person for person in view.recording.participants if person in speakers)
-    found = Derived(family, anchor, ordered, addressee, next((reason for reason, holds in rules if holds), None))
+    excluded = next((reason for reason, holds in rules if holds), None)
+    found = Derived(family=family, anchor_ms=anchor, speakers=ordered, addressee=addressee, excluded=excluded)
     if found.excluded:
         return found
     found = found._replace(source_row=(cutoff - 200) // 200, window=len(bins))

@@ -17,6 +17,8 @@ CSV_COLUMNS = ("recording", "wearer", "family", "anchor_ms", "source_row", "outc
 
 
 class Event(NamedTuple):
+    """One response or yield anchor. If it is `excluded`, it has no source row, outcome, bin or window."""
+
     recording: str
     wearer: str
     family: str
@@ -38,7 +40,7 @@ class _Anchor(NamedTuple):
     family: str
     time: int
     run_began: int  # of the run in question
-    blocked: str | None  # exclusion rule 3 or 4, if it applies
+    blocked: str | None  # "wearer_active" or "other_active", if that excludes it
     change: int | None
     rival: int | None
     rival_outcome: str
@@ -47,14 +49,17 @@ class _Anchor(NamedTuple):
 
 
 def pre_boundary_cutoff(anchor_ms: int) -> int:
+    """The last cutoff, in ms, that is not after the anchor."""
     return anchor_ms // ROW_MS * ROW_MS
 
 
 def cutoff_of(anchor_ms: int, timing: Timing) -> int:
+    """The cutoff in ms of an anchor's source row: the pre-boundary one, or the next under post-boundary timing."""
     return pre_boundary_cutoff(anchor_ms) + (ROW_MS if timing == "post" else 0)
 
 
 def observed_bins(cutoff_ms: int, span_end_ms: int) -> int:
+    """How many whole bins follow the cutoff inside its span, up to HORIZONS."""
     return min(HORIZONS, (span_end_ms - cutoff_ms) // ROW_MS)
 
 
@@ -71,7 +76,7 @@ def find_events(view: View, timing: Timing, protocol: Protocol) -> list[Event]:
             for person, speech in view.recording.speech.items()
         }
         wearer_runs = runs.pop(view.wearer).tolist()
-        events += [_decide(view, anchor, span, timing, ending) for anchor in _anchors(wearer_runs, runs, span)]
+        events += [_make_event(view, anchor, span, timing, ending) for anchor in _anchors(wearer_runs, runs, span)]
     return sorted(events, key=lambda event: (event.family, event.anchor_ms))
 
 
@@ -94,12 +99,32 @@ def _anchors(
             change = onsets[begun] if begun < len(onsets) else None
             rival = joint[index + 1][0] if index + 1 < len(joint) else None
             outcome = "resume" if rival is not None and set(enders[end]) & set(starters[rival]) else "handover"
-            yield _Anchor("response", end, start, blocked, change, rival, outcome, enders[end], end - start)
+            yield _Anchor(
+                family="response",
+                time=end,
+                run_began=start,
+                blocked=blocked,
+                change=change,
+                rival=rival,
+                rival_outcome=outcome,
+                speakers=enders[end],
+                run_ms=end - start,
+            )
         begun = bisect.bisect_left(onsets, start)
         if begun and wearer_runs[begun - 1][1] > start:
             onset, offset = wearer_runs[begun - 1]
             blocked = "other_active" if index and joint[index - 1][1] >= pre_boundary_cutoff(start) else None
-            yield _Anchor("yield", start, onset, blocked, offset, end, "hold", starters[start], end - start)
+            yield _Anchor(
+                family="yield",
+                time=start,
+                run_began=onset,
+                blocked=blocked,
+                change=offset,
+                rival=end,
+                rival_outcome="hold",
+                speakers=starters[start],
+                run_ms=end - start,
+            )
 
 
 def _exclusion(anchor: _Anchor, span: tuple[int, int], cutoff: int, window: int) -> str | None:
@@ -130,7 +155,7 @@ def _outcome(anchor: _Anchor, cutoff: int, window: int) -> tuple[str, int]:
     return name, (time - cutoff) // ROW_MS + 1
 
 
-def _decide(
+def _make_event(
     view: View, anchor: _Anchor, span: tuple[int, int], timing: Timing, ending: Mapping[int, list[Utterance]]
 ) -> Event:
     cutoff = cutoff_of(anchor.time, timing)

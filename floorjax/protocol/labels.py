@@ -26,7 +26,10 @@ PERSON_LABELS = np.dtype([("speaking", "?"), ("target", "i1"), ("holds_floor", "
 
 
 def row_labels(view: View, targets: np.ndarray, events: Sequence[Event]) -> np.ndarray:
-    """An event labels its source row, and then each later row in which it is still open, with the bins that remain."""
+    """(rows,) ROW_LABELS records: the dense and event labels of one view.
+
+    An event labels its source row, and then each later row in which it is still open, with the bins that remain.
+    """
     labels = np.zeros(view.recording.rows, ROW_LABELS)
     states = (targets[:, WEARER] + 2 * targets[:, OTHERS]).astype(np.int8)
     labels["states"] = np.where(valid_pairs(view.recording), ahead(states), -1)
@@ -43,7 +46,10 @@ def row_labels(view: View, targets: np.ndarray, events: Sequence[Event]) -> np.n
 
 
 def person_labels(view: View, people: Sequence[str], slots: int, protocol: Protocol) -> np.ndarray:
-    """(rows, slots) for tracks of `people`. A speaker's single known target is a slot, or `slots` for the wearer."""
+    """(rows, slots) PERSON_LABELS for tracks of `people`.
+
+    A speaker's single known target is coded as its slot, or as `slots` for the wearer. Any other is -1.
+    """
     recording = view.recording
     labels = np.zeros((recording.rows, slots), PERSON_LABELS)
     labels["target"] = -1

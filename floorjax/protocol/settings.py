@@ -16,7 +16,7 @@ PROTOCOL_IDS: dict[Timing, str] = {
 
 
 class Protocol(Settings):
-    """Fixed when data is prepared, so that every run and score on that data shares it."""
+    """The protocol's settings. They are fixed when data is prepared, so every run and score on it shares them."""
 
     min_speech_ms: int = Field(100, ge=1, le=ROW_MS)
     bridge_below_ms: int = Field(200, ge=0)
@@ -27,6 +27,6 @@ class Protocol(Settings):
     min_recording_clusters: int = Field(20, ge=1)
 
     def stamp(self, timing: Timing) -> dict[str, str]:
-        """What every result records."""
+        """The protocol's ID, the timing and a hash of the settings, which every result records."""
         constants = {**self.plain(), "row_ms": ROW_MS, "horizons": HORIZONS}
         return {"id": PROTOCOL_IDS[timing], "timing": timing, "settings_hash": hash_value(constants)[:16]}

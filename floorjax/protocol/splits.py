@@ -21,7 +21,7 @@ _SPELLINGS = {**{split: split for split in (*SPLITS, UNUSED)}, "val": "dev", "va
 
 
 def named_split(name: str) -> dict[str, str]:
-    """Recording to split, from a file in data/splits."""
+    """Reads a bundled split from data/splits, as a map from recording to split."""
     if name not in (files := _named_files()):
         raise FloorjaxError(f"{name}: neither a file nor a named split ({listed(sorted(files))})")
     return _assigned(_json_pairs(files[name].read_text("utf-8")))
@@ -38,14 +38,14 @@ def read_split(choice: str) -> dict[str, str]:
 
 
 def default_split(groups: Mapping[str, str]) -> dict[str, str]:
-    """No test split. A fifth of the groups, and at least one, are dev, picked by a hash of their names."""
+    """Assigns recordings to train and dev by group: a fifth of the groups, at least one, are dev, picked by hash."""
     ranked = sorted(set(groups.values()), key=hash_value)
     dev = set(ranked[: max(1, len(ranked) // DEV_SHARE)])
     return {name: "dev" if group in dev else "train" for name, group in groups.items()}
 
 
 def with_dev(split: Mapping[str, str], groups: Mapping[str, str]) -> dict[str, str]:
-    """For a corpus that has only train and test: dev comes out of train, by the default rule."""
+    """Moves part of train to dev by the default rule, for a corpus that has only train and test."""
     return {**split, **default_split({name: group for name, group in groups.items() if split.get(name) == "train"})}
 
 
@@ -57,7 +57,7 @@ def _json_pairs(text: str) -> Iterator[tuple[str, str]]:
     with error_context("not valid JSON", ValueError, RecursionError):
         members = json.loads(text, object_pairs_hook=list)  # as pairs, so that a repeated key loses nothing
     for split, names in validated(list[tuple[str, list[str]]], members, 'expected {"train": [names], ...}'):
-        yield from ((name, _spelled(split)) for name in names)
+        yield from ((name, _canonical_split(split)) for name in names)
 
 
 def _line_pairs(text: str) -> Iterator[tuple[str, str]]:
@@ -76,11 +76,11 @@ def _line_pairs(text: str) -> Iterator[tuple[str, str]]:
                 continue
             if len(cells) <= max(columns) or not cells[columns[0]]:
                 raise FloorjaxError(f"it has only {line!r:.60}")
-            pair = cells[columns[0]].strip(), _spelled(cells[columns[1]])
+            pair = cells[columns[0]].strip(), _canonical_split(cells[columns[1]])
         yield pair
 
 
-def _spelled(word: str) -> str:
+def _canonical_split(word: str) -> str:
     if word.lower() not in _SPELLINGS:
         raise FloorjaxError(f"{word!r:.40} is not train, dev or test")
     return _SPELLINGS[word.lower()]

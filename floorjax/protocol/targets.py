@@ -12,18 +12,19 @@ BACKGROUND, WEARER, OTHERS = range(3)
 
 
 def is_speaking(speech: intervals.Intervals, rows: int, protocol: Protocol) -> np.ndarray:
+    """(rows,): whether `speech` covers at least `min_speech_ms` of each bin."""
     return intervals.coverage(speech, ROW_MS, rows) >= protocol.min_speech_ms
 
 
 def dense_targets(view: View, protocol: Protocol) -> np.ndarray:
-    """(rows, 3) booleans in the order of CLASSES."""
+    """(rows, 3) booleans in the order of CLASSES: nobody speaks, the wearer does, the others do."""
     wearer = is_speaking(view.wearer_speech, view.recording.rows, protocol)
     others = is_speaking(view.others_speech, view.recording.rows, protocol)
     return np.stack([~(wearer | others), wearer, others], axis=1)
 
 
 def ahead(per_row: np.ndarray) -> np.ndarray:
-    """(rows, ...) to (rows, HORIZONS, ...), where [t, k - 1] is row t + k, and zero past the end."""
+    """Stacks each row's future: (rows, ...) to (rows, HORIZONS, ...), where [t, k - 1] is row t + k, or zero."""
     padded = np.concatenate([per_row, np.zeros((HORIZONS, *per_row.shape[1:]), per_row.dtype)])
     return np.stack([padded[k : k + len(per_row)] for k in range(1, HORIZONS + 1)], axis=1)
 

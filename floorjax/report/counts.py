@@ -19,7 +19,10 @@ _HEADINGS = ("outcome", "excluded", "addressee", "speaker")
 def count_tables(
     data: PreparedDataset, groups: Mapping[str, Sequence[str]], timing: Timing, found: list[Event] | None = None
 ) -> list[Table]:
-    """One column for each named group of recordings, such as the splits. The events are appended to `found`."""
+    """Tables of duration, prevalence and event counts for each named group of recordings, such as the splits.
+
+    The events are appended to `found`.
+    """
     sizes: list[list[Cell]] = []
     events: dict[str, collections.Counter[tuple[str, str, str]]] = {}
     for group, names in groups.items():

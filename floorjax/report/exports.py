@@ -23,7 +23,7 @@ _LATEX_ESCAPES = str.maketrans(
 
 
 def table_csv(table: Table, status: str = "") -> str:
-    """Deviations and interval bounds get columns of their own, and so does any `status`."""
+    """The table as CSV text. Deviations and interval bounds get columns of their own, and so does any `status`."""
     parts = [[cell.parts() if isinstance(cell, Number) else {"": cell} for cell in row] for row in table.rows]
     columns = [
         (index, suffix)
@@ -37,6 +37,8 @@ def table_csv(table: Table, status: str = "") -> str:
 
 
 def table_latex(table: Table, caveats: Sequence[str] = ()) -> str:
+    """The table as a LaTeX booktabs table, with the caveats appended to its caption."""
+
     def line(cells: Sequence[str]) -> str:
         return " & ".join(cell.translate(_LATEX_ESCAPES) for cell in cells) + r" \\"
 

@@ -31,7 +31,7 @@ _TIMELINE_ROWS = 200
 
 
 def ap_by_horizon(models: Mapping[str, Sequence[Metrics]]) -> Figure:
-    """Each model has one set of metrics a seed."""
+    """Plots dense mAP and event AP against the horizon, averaged over each model's seeds."""
     figure, axes = new_figure(columns=3, size=(9.5, 3.4))
     panels = [("dense", "map_by_horizon", "Dense mAP"), *((f, "ap_by_horizon", f"{f.title()} AP") for f in FAMILIES)]
     for panel, (part, key, title) in zip(axes, panels, strict=True):
@@ -47,7 +47,7 @@ def ap_by_horizon(models: Mapping[str, Sequence[Metrics]]) -> Figure:
 
 
 def errors_against_recall(models: Mapping[str, Sequence[Mapping[str, EventScores]]]) -> Figure:
-    """Each model has, for each seed, the scores of both families."""
+    """Plots false entries and false stops against recall. Each model has both families' scores for each seed."""
     figure, axes = new_figure(columns=3, size=(9.5, 3.4))
     recalls = [Fraction(step, 40) for step in range(1, 41)]
     panels = [("response", operating.THIRD_PARTY), ("response", "false_entry"), ("yield", "false_stop")]
@@ -68,7 +68,7 @@ def errors_against_recall(models: Mapping[str, Sequence[Mapping[str, EventScores
 
 
 def timeline(truth: Truth, forecasts: Mapping[str, Forecast], threshold: float) -> Figure:
-    """The stretch is chosen by its number of responses, never by how well it was forecast."""
+    """Plots speech and the response score over the 40 s with the most responses, however well they were forecast."""
     responses = truth.events["response"][truth.events["response"]["changed"]]
     stretches = np.stack([responses["view"], responses["source_row"] // _TIMELINE_ROWS], axis=1)
     found, counts = np.unique(stretches, axis=0, return_counts=True)

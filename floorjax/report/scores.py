@@ -26,6 +26,7 @@ def pick(metrics: Metrics, path: str) -> float:
 
 
 def over_seeds(seeds: Sequence[Metrics], path: str, digits: int = 1) -> Number:
+    """The mean and deviation over seeds of the metric at a dotted path, in the unit that suits it."""
     mean, deviation = seed_summary([pick(metrics, path) for metrics in seeds])
     if path.endswith("_ms"):
         return Number(mean, deviation, scale=1, digits=0)
@@ -37,7 +38,7 @@ def over_seeds(seeds: Sequence[Metrics], path: str, digits: int = 1) -> Number:
 def metric_table(
     name: str, title: str, models: Models, paths: Mapping[str, str], caption: str, digits: int = 1
 ) -> Table:
-    """One row a model, and one column for each heading and path."""
+    """A table with one row a model, and one column for each heading and metric path in `paths`."""
     rows: list[list[Cell]] = [
         [model, *(over_seeds(seeds, path, digits) for path in paths.values())] for model, seeds in models.items()
     ]
@@ -45,6 +46,7 @@ def metric_table(
 
 
 def headline_table(models: Models, name: str = "headline", title: str = "Headline") -> Table:
+    """A table of each model's main metrics: dense mAP, overlap AP, event AP and third-party false entries."""
     paths = {
         "mean mAP": "dense.mean_map",
         "overlap AP": "dense.mean_ap.overlap",
@@ -59,7 +61,7 @@ def headline_table(models: Models, name: str = "headline", title: str = "Headlin
 
 
 def horizon_table(name: str, title: str, curves: Mapping[str, tuple[Sequence[Metrics], str]], digits: int = 1) -> Table:
-    """One row for each label, with its seeds and the path of its list by horizon."""
+    """A table with one column a horizon. `curves` gives each row's seeds and the path of its list by horizon."""
     rows: list[list[Cell]] = [
         [label, *(over_seeds(seeds, f"{path}.{index}", digits) for index in range(len(HORIZON_SECONDS)))]
         for label, (seeds, path) in curves.items()
@@ -68,7 +70,7 @@ def horizon_table(name: str, title: str, curves: Mapping[str, tuple[Sequence[Met
 
 
 def operating_table(models: Models, family: str, kind: str) -> Table:
-    """`kind` is matched or frozen."""
+    """A table of one family's operating points by recall and model. `kind` is "matched" or "frozen"."""
     first = next(iter(models.values()))[0][family]
     columns = {"threshold": "threshold", "recall achieved": "recall"}
     columns |= {RATE_NAMES[rate]: rate for rate in first["denominators"] if rate != "recall"}
@@ -92,12 +94,14 @@ def operating_table(models: Models, family: str, kind: str) -> Table:
 
 
 def operating_tables(models: Models) -> list[Table]:
+    """Each family's matched operating points, and its frozen ones for the models that have saved thresholds."""
     calibrated = {name: seeds for name, seeds in models.items() if seeds[0]["response"]["frozen"]}
     kinds = {"matched": models, "frozen": calibrated}
     return [operating_table(those, family, kind) for family in FAMILIES for kind, those in kinds.items() if those]
 
 
 def scored_events_table(metrics: Metrics) -> Table:
+    """A table of how many events of each family were scored, censored, dropped and excluded."""
     rows: list[list[Cell]] = []
     for family in FAMILIES:
         own = metrics[family]
@@ -115,6 +119,7 @@ def scored_events_table(metrics: Metrics) -> Table:
 
 
 def recordings_table(metrics: Metrics) -> Table:
+    """A table of each recording's mean mAP, 2 s APs and event counts."""
     columns = ["recording", "mean mAP", *(f"{family} {what}" for family in FAMILIES for what in ("2 s AP", "events"))]
     rows = [
         [name, *(figure if isinstance(figure, int) else Number(figure) for figure in figures.values())]

@@ -14,13 +14,14 @@ SUMMARY = "summary.json"
 
 
 def write_summary(folder: Path, summary: Mapping[str, Any]) -> None:
+    """Writes the summary into `folder`, nested as summary.json and flat as metrics.csv."""
     document = jsonable(summary)
     write_text(folder / "metrics.csv", csv_text(["metric", "value"], leaves(document)))
     write_stored(folder / SUMMARY, FORMAT, document)
 
 
 def jsonable(value: Any) -> Any:
-    """NumPy's numbers become Python's, and NaN becomes null."""
+    """Converts a nested value for JSON: NumPy's numbers become Python's, and NaN and infinity become None."""
     if isinstance(value, Mapping):
         return {str(key): jsonable(item) for key, item in value.items()}
     if isinstance(value, list | tuple | np.ndarray):
@@ -30,7 +31,7 @@ def jsonable(value: Any) -> Any:
 
 
 def leaves(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, Any]]:
-    """Lists count from 1, so that an entry's number is its horizon."""
+    """Yields each leaf's dotted path and value. Lists count from 1, so that an entry's number is its horizon."""
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value, 1):
             yield from leaves(item, (*path, str(key)))

@@ -23,7 +23,7 @@ _KEY = (
 
 
 def timeline_sheet(events: Sequence[tuple[View, Event]]) -> list[Part]:
-    """`events` are pre-boundary and not excluded."""
+    """Draws each event over the speech around it, and lists them. `events` are pre-boundary and not excluded."""
     parts: list[Part] = []
     for first in range(0, len(events), _PER_COLUMN * _COLUMNS):
         page = events[first : first + _PER_COLUMN * _COLUMNS]

@@ -90,12 +90,12 @@ def _stretches(data: PreparedDataset, names: Sequence[str], rng: np.random.Gener
 def _compare(view: View, timing: Timing, listed: list[Event], derived: list[Derived]) -> Iterator[Disagreement]:
     unmatched = {(each.family, each.anchor_ms): each for each in derived}
     for event in listed:
-        if (twin := unmatched.pop((event.family, event.anchor_ms), None)) is None:
+        if (counterpart := unmatched.pop((event.family, event.anchor_ms), None)) is None:
             differences = ["listed, but brute force finds no such anchor"]
         else:
             differences = [
                 f"{field} is {getattr(event, field)}, but {value} by brute force"
-                for field, value in twin._asdict().items()
+                for field, value in counterpart._asdict().items()
                 if getattr(event, field) != value
             ]
         if differences:

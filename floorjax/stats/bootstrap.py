@@ -11,6 +11,8 @@ MAX_UNDEFINED_SHARE = 0.05
 
 
 class Bootstrap(Settings):
+    """The cluster bootstrap's settings: how many draws, and their random seed."""
+
     draws: int = Field(2000, ge=0, le=100_000)
     seed: int = Field(0, ge=0)
 
@@ -22,6 +24,8 @@ class Bootstrap(Settings):
 
 
 class Estimate(NamedTuple):
+    """A point estimate with its 95% interval, whose bounds are NaN where it is undefined."""
+
     value: float
     low: float
     high: float
@@ -29,14 +33,17 @@ class Estimate(NamedTuple):
 
     @property
     def defined(self) -> bool:
+        """Whether the value and both bounds are numbers."""
         return not np.isnan([self.value, self.low, self.high]).any()
 
     @property
     def credibly_negative(self) -> bool:
+        """Whether the whole interval lies below 0."""
         return self.high < 0
 
     @property
     def credibly_positive(self) -> bool:
+        """Whether the whole interval lies above 0."""
         return self.low > 0
 
 

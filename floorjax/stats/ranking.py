@@ -29,20 +29,22 @@ class Sample:
     draws: np.ndarray  # (draws, clusters): how often each cluster was drawn
 
     def where(self, chosen: np.ndarray) -> "Sample":
+        """The subset of the scores that a mask or indices select, with the same draws."""
         return Sample(self.scores[chosen], self.clusters[chosen], self.draws)
 
     @property
     def size(self) -> np.ndarray:
+        """(draws,): how many scores each draw has, counting repeats."""
         return self.draws @ np.bincount(self.clusters, minlength=self.draws.shape[1])
 
     def kth_highest(self, rank: np.ndarray) -> np.ndarray:
-        """NaN for a rank below 1, and minus infinity for one past the last."""
+        """(draws,): each draw's `rank`-th highest score; NaN for a rank below 1, and minus infinity past the last."""
         order = np.argsort(-self.scores, kind="stable")
         passed = (np.cumsum(self.draws[:, self.clusters[order]], axis=1, dtype=np.int32) < rank[:, None]).sum(axis=1)
         return np.where(rank < 1, np.nan, np.r_[self.scores[order], -np.inf][passed])
 
     def threshold_for(self, recall: Fraction) -> np.ndarray:
-        """The score of the ceil(recall * size)-th highest, in exact arithmetic."""
+        """(draws,): the threshold that reaches `recall`, which is the ceil(recall * size)-th highest score."""
         return self.kth_highest(-(-self.size * recall.numerator // recall.denominator))
 
     def total(self, per_threshold: np.ndarray, which: np.ndarray) -> np.ndarray:
@@ -56,10 +58,14 @@ class Sample:
         return np.where(np.isnan(thresholds), np.nan, self.total(self.scores >= distinct[:, None], which))
 
     def share_firing(self, thresholds: np.ndarray) -> np.ndarray:
+        """(draws,): the share of the scores at or above each draw's threshold."""
         return ratio(self.firing(thresholds), self.size)
 
     def average_precision(self, positive: np.ndarray) -> np.ndarray:
-        """Counts by threshold and cluster, times draws by cluster, give every draw's curve in two matrix products."""
+        """(draws,): the average precision in each draw, given (n,) booleans that mark the positives.
+
+        Counts by threshold and cluster, times draws by cluster, give every draw's curve in two matrix products.
+        """
         thresholds = np.unique(self.scores[positive])
         order = np.argsort(-self.scores, kind="stable")
         level = len(thresholds) - np.searchsorted(thresholds, self.scores[order], side="right")

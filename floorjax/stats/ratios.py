@@ -7,6 +7,7 @@ import numpy.typing as npt
 
 
 def ratio(numerator: npt.ArrayLike, denominator: npt.ArrayLike) -> Any:
+    """Divides elementwise, giving NaN where the denominator is not positive."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.where(np.asarray(denominator) > 0, np.true_divide(numerator, denominator), np.nan)[()]
 

@@ -23,15 +23,22 @@ _ROW_SHAPES = {"miniroad": (HORIZONS, len(CLASSES)), "lstr": (len(CLASSES), HORI
 
 
 def open_predictions(folder: Path, layout: str = "floorjax") -> Forecasts:
-    """The layout is never guessed: a wrong guess would shift every score in time."""
+    """Returns a reader of the predictions that are saved in `folder` in this layout.
+
+    The layout is never guessed: a wrong guess would shift every score in time.
+    """
     if layout not in LAYOUTS:
         raise FloorjaxError(f"{layout}: not a layout of predictions ({listed(LAYOUTS)})")
     if not folder.is_dir():
         raise FloorjaxError(f"{folder}: no such folder")
-    return functools.partial(_native, folder) if layout == "floorjax" else functools.partial(_foreign, folder, layout)
+    return (
+        functools.partial(_read_own_layout, folder)
+        if layout == "floorjax"
+        else functools.partial(_read_other_layout, folder, layout)
+    )
 
 
-def _native(folder: Path, view: str, rows: int) -> Forecast:
+def _read_own_layout(folder: Path, view: str, rows: int) -> Forecast:
     path, own_shape = _saved_path(folder, view), (rows, HORIZONS, len(CLASSES))
     shape = read_array(path).shape if path.is_file() else own_shape
     lookalikes = {"lstr": shape[1:] == _ROW_SHAPES["lstr"], "miniroad": shape == (rows - HORIZONS, *own_shape[1:])}
@@ -43,12 +50,12 @@ def _native(folder: Path, view: str, rows: int) -> Forecast:
         return read_forecast(folder, view, rows)
     _check_covered(path, "floorjax", shape[0], rows)
 
-    def fitted(array: np.ndarray) -> np.ndarray:
+    def pad_or_trim(array: np.ndarray) -> np.ndarray:
         return np.pad(array[:rows], [(0, max(0, rows - len(array))), *[(0, 0)] * (array.ndim - 1)])
 
     dense, valid, incidence = read_forecast(folder, view, shape[0])
-    families = {family: fitted(own) for family, own in incidence.items()}
-    return Forecast(None if dense is None else fitted(dense), fitted(valid), families)
+    families = {family: pad_or_trim(own) for family, own in incidence.items()}
+    return Forecast(None if dense is None else pad_or_trim(dense), pad_or_trim(valid), families)
 
 
 def _check_covered(path: Path, layout: str, covered: int, rows: int) -> None:
@@ -62,7 +69,7 @@ def _saved_path(folder: Path, view: str) -> Path:
     return (folder / DENSE if (folder / DENSE).is_dir() else folder) / f"{view}.npy"
 
 
-def _foreign(folder: Path, layout: str, view: str, rows: int) -> Forecast:
+def _read_other_layout(folder: Path, layout: str, view: str, rows: int) -> Forecast:
     path = _saved_path(folder, view)
     saved = read_array(path)
     if saved.dtype.kind not in "fiub" or saved.shape[1:] != _ROW_SHAPES[layout]:

@@ -26,6 +26,7 @@ class TestAccess:
 
 
 def held_out(data: PreparedDataset, names: Sequence[str]) -> list[str]:
+    """Those of these recordings that are in the test split."""
     return [name for name in names if data.entries[name].split == "test"]
 
 
@@ -52,12 +53,13 @@ def declare(data: PreparedDataset, looks: int, reason: str) -> None:
 
 
 def read_ledger(folder: Path) -> list[dict[str, Any]]:
+    """The recorded looks at a dataset's test split, oldest first; none if there is no ledger yet."""
     path = folder / LEDGER
     return read_stored(path, FORMAT)["entries"] if path.exists() else []
 
 
 def append_to_ledger(folder: Path, entry: dict[str, Any]) -> int:
-    """Returns how many looks came before."""
+    """Appends a timestamped entry under a file lock, and returns how many looks came before."""
     with exclusive(folder / f".{LEDGER}.writing", folder, wait=True):
         entries = read_ledger(folder)
         now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")

@@ -23,6 +23,7 @@ def write_lock(folder: Path, parts: Sequence[Path]) -> str:
 
 
 def verify_lock(folder: Path, parts: Sequence[Path]) -> str:
+    """Returns the lock's digest. Raises FloorjaxError if there is no lock, or a part changed after the freeze."""
     if not (folder / LOCK).exists():
         raise FloorjaxError(f"{folder}: is not frozen; run `floorjax freeze --run={folder}` first")
     lock = read_stored(folder / LOCK, FORMAT)

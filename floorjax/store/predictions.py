@@ -42,6 +42,7 @@ Forecasts = Callable[[str, int], Forecast]  # from a view's name and row count
 
 
 def write_forecasts(folder: Path, forecasts: Iterable[tuple[str, Forecast]]) -> None:
+    """Saves each (view name, forecast) pair under `folder`, one .npy file a part."""
     for view, forecast in forecasts:
         for part, array in {DENSE: forecast.dense, VALID: forecast.valid, **forecast.incidence}.items():
             if array is not None:
@@ -50,6 +51,7 @@ def write_forecasts(folder: Path, forecasts: Iterable[tuple[str, Forecast]]) -> 
 
 
 def read_forecast(folder: Path, view: str, rows: int) -> Forecast:
+    """Loads one view's forecast of `rows` rows, checking its shapes and probabilities."""
     shapes = {DENSE: (rows, HORIZONS, len(CLASSES)), **dict.fromkeys((VALID, *FAMILIES), (rows, HORIZONS))}
     paths = {part: folder / part / f"{view}.npy" for part in shapes if (folder / part).is_dir()}
     if DENSE not in paths and not all(family in paths for family in FAMILIES):
@@ -65,6 +67,7 @@ def read_forecast(folder: Path, view: str, rows: int) -> Forecast:
 
 
 def check_probabilities(path: Path, array: np.ndarray, valid: np.ndarray) -> None:
+    """Refuses an array that holds NaN, or a value outside 0 to 1, where (rows, HORIZONS) `valid` is true."""
     slack = 1e-3  # half precision can round a sum of probabilities past 1
     wrong = ~((array >= -slack) & (array <= 1 + slack))
     if wrong.any() and len(places := np.argwhere(wrong & valid.reshape(valid.shape + (1,) * (array.ndim - 2)))):

@@ -40,6 +40,8 @@ class Entry(Settings):
 
 
 class Manifest(Settings):
+    """The contents of manifest.json: the corpus, the protocol's settings and an Entry for each recording."""
+
     corpus: str
     protocol: Protocol
     recordings: tuple[Entry, ...]
@@ -50,11 +52,15 @@ class Manifest(Settings):
 
 
 class OwnTargets(Settings):
+    """The record that a user's dense targets replace the protocol's: their digest, and the caveat for results."""
+
     digest: str
     caveat: str
 
 
 class PreparedDataset:
+    """A folder written by `floorjax prepare`. `recording(name)` loads a timeline on demand, and caches it."""
+
     def __init__(self, folder: Path) -> None:
         if not (folder / MANIFEST).is_file():
             raise FloorjaxError(f"{folder}: not a prepared dataset (it has no {MANIFEST}); run `floorjax prepare`")
@@ -74,12 +80,13 @@ class PreparedDataset:
 
     @property
     def fingerprint(self) -> str:
-        """Changes with the timelines, splits, protocol settings or targets, but not when a stream is added."""
+        """A short hash of the timelines, splits, protocol settings and targets. Adding a stream does not change it."""
         manifest = self.manifest.model_dump(mode="json", exclude={"notes", "media_folder"})
         return hash_value([manifest, self.own_targets] if self.own_targets else manifest)[:16]
 
     @property
     def simulated(self) -> bool:
+        """Whether the data comes from the simulator, and not from real conversations."""
         return self.manifest.corpus == "simulated"
 
     def names(self, *splits: str) -> list[str]:
@@ -96,6 +103,7 @@ class PreparedDataset:
         return names
 
     def views(self, names: Iterable[str]) -> Iterable[View]:
+        """Every view of these recordings, loaded lazily."""
         return (view for name in names for view in self.recording(name).views)
 
     def targets(self, view: View) -> np.ndarray:

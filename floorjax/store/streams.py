@@ -27,7 +27,7 @@ _BLOCK_VALUES = 1 << 21
 
 
 class Stream(Settings):
-    """A stream as stored."""
+    """A stored stream's description: its spec, its digest, and each key's rows and people."""
 
     spec: StreamSpec
     digest: str
@@ -36,18 +36,22 @@ class Stream(Settings):
     masked_rows: int  # rows inside a valid span with nothing unmasked
 
     def key(self, entry: Entry, view: str) -> str:
+        """The key under which a view's rows are stored: its own name, or its recording's if the views share them."""
         return view if self.spec.per_view else entry.name
 
 
 def value_dtype(spec: StreamSpec) -> np.dtype:
+    """The NumPy dtype in which a stream's values are stored."""
     return np.dtype(ml_dtypes.bfloat16 if spec.dtype == "bfloat16" else spec.dtype)
 
 
 def stream_names(data: PreparedDataset) -> list[str]:
+    """The names of the dataset's completely stored streams, sorted."""
     return sorted(path.parent.name for path in (data.folder / STREAMS).glob(f"[!.]*/{_DESCRIPTION}"))
 
 
 def open_stream(data: PreparedDataset, name: str) -> Stream:
+    """Reads a stored stream's description. Raises FloorjaxError if the dataset has none of this name."""
     if name not in (present := stream_names(data)):
         raise FloorjaxError(
             f"{data.folder}: has no stream {name!r} (it has {listed(present, 20)}); add it with `floorjax features` "

@@ -16,6 +16,7 @@ _BOX_FIELDS = ("faces", "heads")
 
 
 def write_timeline(folder: Path, recording: Recording) -> None:
+    """Saves a recording in `folder` as <name>.json, with any face and head boxes in .npy files."""
     document = {field.name: getattr(recording, field.name) for field in dataclasses.fields(recording)}
     boxes = {field: document.pop(field) for field in _BOX_FIELDS}
     document["boxes"] = [field for field, records in boxes.items() if records is not None]
@@ -25,6 +26,7 @@ def write_timeline(folder: Path, recording: Recording) -> None:
 
 
 def read_timeline(folder: Path, name: str) -> Recording:
+    """Loads the recording that `write_timeline` saved under this name."""
     path = folder / f"{name}.json"
     document = read_stored(path, FORMAT)
     with error_context(f"{path}: damaged", KeyError, TypeError, ValueError):
@@ -33,7 +35,14 @@ def read_timeline(folder: Path, name: str) -> Recording:
         restored: dict[str, Any] = {
             "wearers": tuple(document["wearers"]),
             "utterances": tuple(
-                Utterance(speaker, start, end, text, None if target is None else tuple(target), act)
+                Utterance(
+                    speaker=speaker,
+                    start=start,
+                    end=end,
+                    text=text,
+                    target=None if target is None else tuple(target),
+                    act=act,
+                )
                 for speaker, start, end, text, target, act in document["utterances"]
             ),
             "gaze": tuple(map(Gaze._make, document["gaze"])),

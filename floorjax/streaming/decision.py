@@ -13,6 +13,8 @@ _DECIMALS = 7
 
 
 class Decision(NamedTuple):
+    """The streaming output at one cutoff: the forecast, whether it fires, and the cues that were sensed."""
+
     time_ms: int  # the cutoff
     valid: bool  # false if an input is missing; there is then no forecast
     dense: np.ndarray | None  # (horizons, 3): background, wearer, others; None without a dense head
@@ -22,7 +24,7 @@ class Decision(NamedTuple):
     people: Mapping[str, Person] | None = None  # with face cues: those in view, by track ID
 
     def line(self, labels: Sequence[str] = ()) -> str:
-        """One line of JSON. All lines of a stream have the same keys."""
+        """The decision as one line of JSON. All lines of a stream have the same keys."""
         scores = {family: _rounded(self.scores.get(family)) for family in FAMILIES}
         document = {
             "time_ms": self.time_ms,

@@ -1,4 +1,4 @@
-"""Seats people, as they come and go, in a fixed number of track slots."""
+"""Assigns people, as they come and go, to a fixed number of track slots."""
 
 from collections.abc import Collection, Mapping
 
@@ -8,7 +8,10 @@ Seating = Mapping[str, int]  # each person's slot; whoever was seen longest ago 
 
 
 def seat(seating: Seating, in_view: Collection[str], slots: int) -> tuple[Seating, list[int]]:
-    """The new seating, and the slots that changed hands. Someone out of view keeps a slot until no other is free."""
+    """Gives everyone in view a slot. Returns the new assignment, and the slots that passed to another person.
+
+    Someone out of view keeps a slot until no other is free.
+    """
     if len(in_view) > slots:
         raise FloorjaxError(f"{len(in_view)} people are in view at once, but the limit is {slots}; raise --people")
     absent = {person: slot for person, slot in seating.items() if person not in in_view}

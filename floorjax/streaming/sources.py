@@ -45,7 +45,7 @@ class FeatureRows(NamedTuple):
 
 
 def header_of(run: Run, with_media: bool = False) -> Header:
-    """What the run was trained on or, `with_media`, the part of it that media cannot give."""
+    """A header of the streams that the run was trained on or, `with_media`, of those that media cannot give."""
     specs = (spec for spec in run.job.streams.values() if not (with_media and can_extract(spec)))
     return Header(format=FORMAT, streams={spec.name: spec for spec in specs})
 
@@ -63,7 +63,7 @@ def file_media(
     has_strip: bool = False,
     wearer: Wearer = _WORN,
 ) -> Media:
-    """What the model needs of a file. `audio` is heard instead of the file's own sound."""
+    """The tracks of a file that the model needs, as Media. `audio` is used instead of the file's own sound."""
     if live.needs_faces != bool(faces) and not live.has_face_cues:
         wish = "reads person tracks, so it needs face boxes" if live.needs_faces else "reads no person tracks here"
         raise FloorjaxError(f"the model {wish} (--faces)")
@@ -80,7 +80,7 @@ def file_media(
 def pcm_bins(
     live: LiveForecaster, file: BinaryIO, sample_format: str, rate: int, channels: int, wearer_channel: int = 0
 ) -> Iterator[Bin]:
-    """Each bin as soon as its last sample has come. An unfinished one at the end is dropped."""
+    """Yields 200 ms bins of raw PCM, each as soon as its last sample has come. An unfinished last one is dropped."""
     if VIDEO in live.kinds:
         raise FloorjaxError("the model needs video, which PCM does not have; give a file with --media")
     if not 1 <= channels <= MAX_CHANNELS:
@@ -97,7 +97,7 @@ def pcm_bins(
 
 
 def media_decisions(live: LiveForecaster, bins: Iterable[Bin], name: object) -> Iterator[Decision]:
-    """One for each bin. `name` is the media's, for messages."""
+    """Yields the model's decision for each bin of media. `name` is the media's, for messages."""
     state = live.start()
     for media in bins:
         with error_context(name):
@@ -106,7 +106,10 @@ def media_decisions(live: LiveForecaster, bins: Iterable[Bin], name: object) -> 
 
 
 def read_feature_rows(run: Run, file: BinaryIO, name: object, with_media: bool = False) -> FeatureRows:
-    """Reads the header. `with_media`, it need not declare the streams that can be extracted."""
+    """Opens JSON lines of feature rows, and checks their header against the run's streams.
+
+    With `with_media`, the header need not declare the streams that can be extracted.
+    """
     lines = json_lines(file, name)
     place, document = next(lines, (name, None))
     if not isinstance(document, dict) or document.get("format") != FORMAT:
@@ -126,7 +129,7 @@ def read_feature_rows(run: Run, file: BinaryIO, name: object, with_media: bool =
 
 
 def row_decisions(forecaster: Forecaster, rows: FeatureRows) -> Iterator[Decision]:
-    """One for each row."""
+    """Yields the model's decision for each feature row, resetting its state after each break."""
     state = forecaster.start()
     for place, row, after_break in _objects(rows):
         with error_context(place):
@@ -135,7 +138,7 @@ def row_decisions(forecaster: Forecaster, rows: FeatureRows) -> Iterator[Decisio
 
 
 def joint_decisions(live: LiveForecaster, bins: Iterable[Bin], rows: FeatureRows) -> Iterator[Decision]:
-    """Row t goes with bin t. Only the last few of either may lack the other."""
+    """Yields decisions from media and feature rows, row t with bin t. Only the last few may lack a partner."""
     state, pairs = live.start(), itertools.zip_longest(bins, _objects(rows))
     for media, line in pairs:
         if media is None or line is None:

@@ -8,6 +8,7 @@ RANDOM, SILENCE = "random", "silence_rule"
 
 
 def analyse(results: Results) -> Analysis:
+    """Adds the random and silence-rule baselines to the comparison, and tabulates the models' sizes."""
     comparison, truth = results.comparison, results.truth
     like = results.forecasts(results.variants[0], results.config.seeds[0])
     for seed in results.config.seeds:

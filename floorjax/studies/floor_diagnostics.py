@@ -30,6 +30,7 @@ _WORDS = {True: "holds", False: "does not hold", None: "cannot be told from what
 
 
 def analyse(results: Results) -> Analysis:
+    """Measures the gain in response AP from timing, objective and addressee, and reports which readings hold."""
     comparison, present = results.comparison, set(results.variants)
     gains, timing_table = _timing(results)
     pairs = {"objective": (DIRECT, DENSE), "addressee": (ADDRESSEE, DIRECT), "addressee control": (ADDRESSEE, CONTROL)}
@@ -51,8 +52,8 @@ def analyse(results: Results) -> Analysis:
         Table("evidence", "The comparisons behind the readings", ["change", "models", "difference"], rows, caption),
     ]
     summary = {"readings": readings, "evidence": {name: gain._asdict() for name, gain in evidence.items()}}
-    remarks = ["The addressee channel is privileged, and for analysis only."] * (ADDRESSEE in present)
-    return Analysis(summary, leading, [timing_table], remarks)
+    remarks = ["The addressee channel is privileged, and for analysis only."] if ADDRESSEE in present else []
+    return Analysis(summary=summary, leading=leading, details=[timing_table], remarks=remarks)
 
 
 def read(evidence: Mapping[str, Estimate]) -> dict[str, bool | None]:

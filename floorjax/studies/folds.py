@@ -19,6 +19,7 @@ def annotated(config: StudyConfig, data: PreparedDataset, *splits: str) -> list[
 
 
 def study_folds(config: StudyConfig, data: PreparedDataset) -> list[Fold]:
+    """The study's folds: one per group when cross-fitting, or else a single one from the train and dev splits."""
     limit = _SMOKE_RECORDINGS if config.size == "smoke" else None
     train, dev = (annotated(config, data, split) for split in ("train", "dev"))
     if config.folds == "cross_fit":
@@ -29,18 +30,20 @@ def study_folds(config: StudyConfig, data: PreparedDataset) -> list[Fold]:
     if limit and not dev:
         train, dev = train[:-1], train[-1:]
     if not train or not dev:
-        lacking = f"{'train' if dev else 'dev'} recordings" + f" with {config.recordings}" * (
-            config.recordings != "all"
-        )
+        lacking = f"{'train' if dev else 'dev'} recordings"
+        if config.recordings != "all":
+            lacking += f" with {config.recordings}"
         raise FloorjaxError(f"{data.folder}: has no {lacking}; prepare another split, or pass --folds=cross_fit")
     return [Fold(train[:limit], scored=dev[:limit]) if fixed_budget else Fold(train[:limit], dev[:limit])]
 
 
 def scored_in(fold: Fold) -> Sequence[str]:
+    """The recordings on which a fold's model is scored: its own scored set, or else its dev set."""
     return fold.scored or fold.dev
 
 
 def pretraining_fold(config: StudyConfig, data: PreparedDataset, fold: Fold) -> Fold:
+    """The recordings to pre-train on: the fold's own, or training recordings speaker-disjoint from the study's."""
     if config.pretraining == "fold":
         return Fold(fold.train, fold.dev)
     if not (others := speaker_disjoint(data, annotated(config, data, "train", "dev"), data.names("train"))):
@@ -66,7 +69,8 @@ def _cross_folds(config: StudyConfig, data: PreparedDataset, names: Sequence[str
         rest = speaker_disjoint(data, left_out, [name for group in members[index:] + members[:index] for name in group])
         selects = config.base.selection == "dev"
         dev = [name for name in rest if selects and data.entries[name].group == data.entries[rest[0]].group]
-        folds.append(Fold([name for name in names if name in rest and name not in dev], dev, left_out))
+        train = [name for name in names if name in rest and name not in dev]
+        folds.append(Fold(train=train, dev=dev, scored=left_out))
     if not folds or not all(fold.train for fold in folds):
         raise FloorjaxError(f"{data.folder}: its {len(groups)} groups of recordings are too few to cross-fit")
     return folds

@@ -22,6 +22,7 @@ WARNING = "This result must not pick a loss"
 
 
 def analyse(results: Results) -> Analysis:
+    """Tabulates the dense scores of each loss by run, horizon and recording, with a warning not to select by them."""
     models, split = results.comparison.metrics(results.variants), "test" if results.access else "dev"
 
     def curves(path: str) -> dict[str, tuple[list[Metrics], str]]:
@@ -42,7 +43,7 @@ def analyse(results: Results) -> Analysis:
     ]
     leading: list[Part] = [metric_table("dense", "Dense objectives", models, _PATHS, "", digits=2), warning]
     remark = f"{WARNING}: it describes runs that were locked together."
-    return Analysis({"scored_on": split}, leading, details, [remark], dense_only=True)
+    return Analysis(summary={"scored_on": split}, leading=leading, details=details, remarks=[remark], dense_only=True)
 
 
 def _by_recording(results: Results) -> Table:

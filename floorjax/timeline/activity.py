@@ -13,12 +13,15 @@ _IGNORED = -100  # PyTorch's ignore_index
 
 
 class Activity(NamedTuple):
+    """Dense targets read from a user's file, and which of their rows are known."""
+
     flags: np.ndarray  # (rows, 3), with background on exactly where nobody speaks
     known: np.ndarray  # (rows,): false where no class is on, or the row is marked as ignored
     contradictions: int  # rows that had background on together with speech
 
 
 def read_activity(path: Path) -> Activity:
+    """Reads and checks a (rows, 3) .npy file of 0, 1 and the ignore index -100."""
     saved = read_array(path)
     if saved.dtype.kind not in "fiub" or saved.shape[1:] != (3,):
         raise FloorjaxError(f"{path}: holds {saved.dtype} of shape {saved.shape}, but targets are (rows, 3) numbers")

@@ -10,14 +10,14 @@ MAX_DURATION_MS = 48 * 3_600_000
 
 
 def to_ms(seconds: float) -> int:
-    """The one rounding rule: to the nearest millisecond."""
+    """Converts seconds to the nearest millisecond, the one rounding rule. Times past 48 hours are refused."""
     if not -MAX_DURATION_MS <= seconds * 1000 <= MAX_DURATION_MS:  # NaN fails this too
         raise FloorjaxError(f"the time {seconds} s is not finite or is past the limit of 48 hours")
     return round(seconds * 1000)
 
 
 def cutoffs(rows: int) -> np.ndarray:
-    """The cutoff of each row: its inputs depend only on earlier times."""
+    """(rows,): the cutoff of each row in ms. Its inputs depend only on earlier times."""
     return np.arange(1, rows + 1) * ROW_MS
 
 

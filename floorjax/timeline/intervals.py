@@ -9,11 +9,12 @@ Intervals = np.ndarray
 
 
 def as_intervals(pairs: npt.ArrayLike) -> Intervals:
+    """Converts (start, end) pairs to an (n, 2) int64 array, without sorting or merging them."""
     return np.asarray(pairs, np.int64).reshape(-1, 2)
 
 
 def union(*sets: npt.ArrayLike, bridge_below_ms: int = 0) -> Intervals:
-    """Sorted, disjoint intervals. Those that touch join, as do those less than `bridge_below_ms` apart."""
+    """Merges sets into sorted, disjoint intervals, joining those that touch or are under `bridge_below_ms` apart."""
     pairs = np.concatenate([as_intervals([]), *map(as_intervals, sets)])
     pairs = pairs[pairs[:, 1] > pairs[:, 0]]
     if not len(pairs):

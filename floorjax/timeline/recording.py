@@ -27,6 +27,8 @@ BOX = np.dtype([("person", "<i2"), ("start", "<i4"), ("end", "<i4"), ("corners",
 
 
 class Utterance(NamedTuple):
+    """One person's speech over [start, end) ms, with its words and addressees where they are annotated."""
+
     speaker: str
     start: int
     end: int
@@ -36,6 +38,8 @@ class Utterance(NamedTuple):
 
 
 class Gaze(NamedTuple):
+    """Where one person looks over [start, end) ms."""
+
     person: str
     start: int
     end: int
@@ -90,8 +94,8 @@ class Recording:
             raise FloorjaxError(f"its duration of {self.duration_ms} ms is outside the limit of 48 hours")
         if len(self.participants) > MAX_PARTICIPANTS:
             raise FloorjaxError(f"has {len(self.participants)} participants; the limit is {MAX_PARTICIPANTS}")
-        if strangers := {*self.wearers, *(spoken.speaker for spoken in self.utterances)} - set(self.participants):
-            raise FloorjaxError(f"{listed(sorted(strangers))} is not among {listed(self.participants)}")
+        if unknown := {*self.wearers, *(spoken.speaker for spoken in self.utterances)} - set(self.participants):
+            raise FloorjaxError(f"{listed(sorted(unknown))} is not among {listed(self.participants)}")
         reached = 0
         for start, end in self.spans:
             if not reached <= start < end <= self.duration_ms:
@@ -103,10 +107,12 @@ class Recording:
 
     @property
     def rows(self) -> int:
+        """The number of whole 200 ms rows."""
         return self.duration_ms // ROW_MS
 
     @property
     def views(self) -> tuple["View", ...]:
+        """One View for each wearer."""
         return tuple(View(self, wearer) for wearer in self.wearers)
 
     @property
@@ -152,19 +158,23 @@ class View:
 
     @property
     def name(self) -> str:
+        """The recording's name, followed by a dot and the wearer if the recording has several."""
         several = len(self.recording.wearers) > 1
         return f"{self.recording.name}.{self.wearer}" if several else self.recording.name
 
     @property
     def others(self) -> tuple[str, ...]:
+        """The participants other than the wearer, in the recording's order."""
         return tuple(person for person in self.recording.participants if person != self.wearer)
 
     @property
     def wearer_speech(self) -> Intervals:
+        """The wearer's speech intervals as annotated, with no gap bridged."""
         return self.recording.speech[self.wearer]
 
     @property
     def others_speech(self) -> Intervals:
+        """The union of everyone else's speech intervals, with no gap bridged."""
         return intervals.union(*(self.recording.speech[person] for person in self.others))
 
 

@@ -11,19 +11,24 @@ _FEATURES_AT_ONCE = 32  # bounds the copies that sorting needs
 
 
 class Masked(NamedTuple):
-    """The mask covers the leading axes of the values. What lies under a false entry may be anything, even NaN."""
+    """An array and its boolean validity mask.
+
+    The mask covers the leading axes of the values. What lies under a false entry may be anything, even NaN.
+    """
 
     values: Array
     mask: Array
 
 
 class NormStats(NamedTuple):
+    """The per-feature location and scale by which inputs are normalised."""
+
     loc: Array
     scale: Array
 
 
 def norm_stats_from_moments(moments: np.ndarray) -> NormStats:
-    """Mean and standard deviation from a count, sum and sum of squares. A constant feature gets a spread of 1."""
+    """Mean and standard deviation from a count, sum and sum of squares. A constant feature gets a scale of 1."""
     count, total, squares = moments
     mean = total / np.maximum(count, 1)
     deviation = np.sqrt(np.maximum(squares / np.maximum(count, 1) - mean**2, 0))
@@ -35,7 +40,7 @@ def robust_norm_stats(observed: np.ndarray) -> NormStats:
     """The median of (rows, features), and their MAD scaled to equal the standard deviation of normal data.
 
     Values that are not finite are left out. A feature that mostly holds one value has a MAD of 0, and takes its mean
-    absolute deviation instead. A feature that is constant, or never observed, gets a spread of 1.
+    absolute deviation instead. A feature that is constant, or never observed, gets a scale of 1.
     """
     loc, scale = np.zeros(observed.shape[1], np.float32), np.ones(observed.shape[1], np.float32)
     for first in range(0, observed.shape[1], _FEATURES_AT_ONCE):
@@ -57,6 +62,7 @@ def _median(values: np.ndarray) -> float:
 
 
 def zero_masked(inputs: Masked) -> Array:
+    """The values, with exactly 0 wherever the mask is false, even in place of NaN."""
     chex.assert_type(inputs.mask, bool)
     chex.assert_equal_shape_prefix(inputs, inputs.mask.ndim)
     mask = jnp.expand_dims(inputs.mask, tuple(range(inputs.mask.ndim, inputs.values.ndim)))
@@ -64,6 +70,6 @@ def zero_masked(inputs: Masked) -> Array:
 
 
 def normalise(inputs: Masked, stats: NormStats) -> Masked:
-    """(x - centre) / spread in float32, and exactly 0 under the mask."""
+    """Computes (x - loc) / scale in float32, with exactly 0 wherever the mask is false."""
     scaled = (inputs.values.astype(jnp.float32) - stats.loc) * (1 / stats.scale)
     return Masked(zero_masked(Masked(scaled, inputs.mask)), inputs.mask)

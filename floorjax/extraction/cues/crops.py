@@ -10,7 +10,7 @@ def centre_and_side(box: np.ndarray) -> tuple[np.ndarray, float]:
 
 
 def square_crop(image: np.ndarray, centre: np.ndarray, side: float, size: int) -> np.ndarray:
-    """The square of this centre and side, at `size` pixels. Beyond the image, its edge is repeated."""
+    """Cuts out the square of this centre and side, resized to `size` pixels. The image's edge is repeated."""
     whole = max(round(side), 1)
     # OpenCV would copy all of an image that is not contiguous, as one without its photo strip is.
     low = np.clip(np.floor(centre - whole / 2 - 1), 0, np.subtract(image.shape[1::-1], 1)).astype(int)

@@ -5,16 +5,19 @@ import numpy as np
 
 from floorjax.extraction.cues.weights import YUNET, weights_path
 
-_LEAST_SCORE = 0.5
+_MIN_SCORE = 0.5
 
 
 class FaceDetector:
-    """A frame is shrunk to the area of a 16:9 image of `width`, which sets the cost and the smallest face found."""
+    """Detects faces in an RGB frame with YuNet.
+
+    A frame is shrunk to the area of a 16:9 image of `width`, which sets the cost and the smallest face found.
+    """
 
     def __init__(self, width: int) -> None:
         self._area, path = width * width * 9 / 16, weights_path(YUNET)
         level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)  # it warns of its own default target
-        self._network = cv2.FaceDetectorYN.create(str(path), "", (width, width), _LEAST_SCORE)
+        self._network = cv2.FaceDetectorYN.create(str(path), "", (width, width), _MIN_SCORE)
         cv2.utils.logging.setLogLevel(level)
 
     def __call__(self, rgb: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ _PITCH_GAIN = 1.4  # the mesh understates pitch by about this much on Pointing'0
 
 
 class Pose(NamedTuple):
-    """In degrees from the line to the camera."""
+    """A head's direction, in degrees from the line to the camera."""
 
     yaw: float  # positive towards the image's right
     pitch: float  # positive upwards
@@ -24,13 +24,14 @@ class Pose(NamedTuple):
 
 
 class PoseEstimator:
-    """Reads the plane of the face from the mesh of its crop."""
+    """Estimates head pose from the plane of the face mesh that is fitted to a crop."""
 
     def __init__(self) -> None:
         self._network = cv2.dnn.readNetFromTFLite(str(weights_path(FACE_MESH)))
         self._outputs = self._network.getUnconnectedOutLayersNames()
 
     def __call__(self, rgb: np.ndarray, box: np.ndarray) -> Pose:
+        """The pose of the face in `box` (x1, y1, x2, y2 in pixels) of a (height, width, 3) RGB image."""
         centre, side = centre_and_side(box)
         crop = square_crop(rgb, centre, side * _MARGIN, _SIZE)
         self._network.setInput(cv2.dnn.blobFromImage(crop, 1 / 255))

@@ -12,10 +12,10 @@ _CENTRE = np.s_[24:72, 24:72]
 # Parts of the face's 48 x 48 pixels, as rows and columns.
 _SEARCHED, _WHOLE, _UPPER, _MOUTH = np.s_[4:32, 6:42], np.s_[6:45, 9:39], np.s_[8:28, 12:36], np.s_[30:45, 14:34]
 _ECC_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 1e-3)
-_EVERYWHERE = np.ones((_CROP, _CROP), np.uint8)
-_STILL = 0.02  # the change that noise alone gives, as a share of the face's contrast
+_FULL_MASK = np.ones((_CROP, _CROP), np.uint8)
+_NOISE_CHANGE = 0.02  # the change that noise alone gives, as a share of the face's contrast
 _UPPER_WEIGHT = 0.75
-_KEPT = 0.6  # of the earlier motion, at each row
+_DECAY = 0.6  # of the running mean of motion, per row
 
 
 class Mouth(NamedTuple):
@@ -27,11 +27,11 @@ class Mouth(NamedTuple):
 
     @property
     def motion(self) -> float:
-        """About 0 for a still mouth, and 0.5 in speech."""
+        """The running mean of mouth motion: about 0 for a still mouth, and 0.5 in speech."""
         return self.total / (self.weight + 0.2)
 
     def after(self, middle: np.ndarray | None, last: np.ndarray, box: np.ndarray) -> "Mouth":
-        """One row later, from its two grey frames and the face's box in the last."""
+        """The state one row later, from that row's two grey frames and the face's box in the last."""
         centre, side = centre_and_side(box)
         crops = [
             square_crop(frame, centre, side * _CROP / _FACE, _CROP).astype(np.float32)
@@ -44,7 +44,7 @@ class Mouth(NamedTuple):
                 break
             motions.append(_motion(face, aligned))
             face = aligned
-        total, weight = _KEPT * self.total, _KEPT * self.weight
+        total, weight = _DECAY * self.total, _DECAY * self.weight
         return Mouth(crops[0], total + np.mean(motions), weight + 1) if motions else Mouth(crops[0], total, weight)
 
 
@@ -53,7 +53,7 @@ def _aligned(crop: np.ndarray, face: np.ndarray) -> np.ndarray | None:
     x, y = cv2.minMaxLoc(cv2.matchTemplate(crop, face[_SEARCHED], cv2.TM_CCOEFF_NORMED))[3]
     warp = np.array([[1, 0, x - _SEARCHED[1].start], [0, 1, y - _SEARCHED[0].start]], np.float32)
     try:
-        warp = cv2.findTransformECC(face, crop, warp, cv2.MOTION_AFFINE, _ECC_STOP, _EVERYWHERE, 3)[1]
+        warp = cv2.findTransformECC(face, crop, warp, cv2.MOTION_AFFINE, _ECC_STOP, _FULL_MASK, 3)[1]
     except cv2.error:
         return None
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
@@ -69,5 +69,5 @@ def _motion(face: np.ndarray, earlier: np.ndarray) -> float:
     basis = np.dstack([*(cv2.Sobel(mean, -1, *order, ksize=1) for order in orders), mean, np.ones_like(mean)])
     change -= basis @ np.linalg.lstsq(basis[_WHOLE].reshape(-1, basis.shape[2]), change[_WHOLE].ravel())[0]
     contrast = face[_WHOLE].std() + 2
-    mouth, upper = (np.log(1 + np.abs(change[part]).mean() / contrast / _STILL) for part in (_MOUTH, _UPPER))
+    mouth, upper = (np.log(1 + np.abs(change[part]).mean() / contrast / _NOISE_CHANGE) for part in (_MOUTH, _UPPER))
     return float(mouth - _UPPER_WEIGHT * upper)

@@ -18,11 +18,11 @@ from floorjax.extraction.windows import TICK_MS, Window
 from floorjax.features import cues
 from floorjax.timeline.clock import ROW_MS
 
-_LEAST_SIDE_PX = 4
+_MIN_SIDE_PX = 4
 
 
 class Memory(NamedTuple):
-    """What is carried from row to row."""
+    """The recurrent state of FaceCues: the VAD's state, sound levels, face tracks and mouths."""
 
     detector: np.ndarray
     levels: Levels
@@ -31,7 +31,9 @@ class Memory(NamedTuple):
 
 
 class FaceCues(RecurrentExtractor):
-    """tracks: cues.FACE_FEATURES for each person. vision: cues.POOLED_FEATURES, which have no notion of persons.
+    """Extracts speaking, facing, head pose and position for each face in view.
+
+    `tracks` has cues.FACE_FEATURES for each person. `vision` has cues.POOLED_FEATURES, with no notion of persons.
 
     Faces are detected and tracked wherever no boxes are given.
     """
@@ -46,13 +48,15 @@ class FaceCues(RecurrentExtractor):
             "tracks": ("tracks", (len(cues.FACE_FEATURES),)),
             "vision": ("vector", (len(cues.POOLED_FEATURES),)),
         }
-        self._voice, self._pose = Silero(), PoseEstimator()
+        self._vad, self._pose = Silero(), PoseEstimator()
 
     def initial_state(self) -> Memory:
-        return Memory(self._voice.initial_state(1), Levels.initial(), Tracker(), {})
+        """The memory at the start of a span: no sound heard, and no face tracked."""
+        return Memory(detector=self._vad.initial_state(1), levels=Levels.initial(), tracker=Tracker(), mouths={})
 
     def step(self, window: Window, memory: Memory) -> tuple[Row, Memory]:
-        voice, memory = self._listen(window, memory)
+        """One row of `tracks`, `vision` and PEOPLE from the window's last frames and sound, and the next memory."""
+        voice, memory = self._voice_activity(window, memory)
         frame, middle_frame = window.frame, window.media.middle_frame
         rgb, grey = frame.pixels(), frame.pixels("gray")
         boxes, slots, tracker = self._boxes(window, rgb, grey, memory.tracker)
@@ -69,7 +73,13 @@ class FaceCues(RecurrentExtractor):
             vector = [speaks, facing, yaw / 90, pitch / 90, *(low + high) / 2, *(high - low), mouths[who].motion]
             tracks[slots[who]] = np.array(vector, np.float32)
             in_file = np.add(box, [frame.strip, 0, frame.strip, 0])
-            people[who] = Person(tuple(in_file.tolist()), float(speaks), float(facing), float(yaw), float(pitch))
+            people[who] = Person(
+                box=tuple(in_file.tolist()),
+                speaking=float(speaks),
+                facing=float(facing),
+                yaw=float(yaw),
+                pitch=float(pitch),
+            )
         row = {"tracks": tracks, "vision": cues.pooled(list(tracks.values())), PEOPLE: people}
         return row, memory._replace(tracker=tracker, mouths=mouths)
 
@@ -80,11 +90,11 @@ class FaceCues(RecurrentExtractor):
     def _detect(self) -> FaceDetector:
         return FaceDetector(self.settings.detector_width)
 
-    def _listen(self, window: Window, memory: Memory) -> tuple[float, Memory]:
+    def _voice_activity(self, window: Window, memory: Memory) -> tuple[float, Memory]:
         """The share of the row in which anyone is heard. With no sound, mouths decide alone."""
         if window.last_sound is None:
             return 1.0, memory
-        voice, (levels,), state = listen(self._voice, [window.audio], [memory.levels], memory.detector)
+        voice, (levels,), state = listen(self._vad, [window.audio], [memory.levels], memory.detector)
         return float(cues.activity(voice).mean()), memory._replace(detector=state, levels=levels)
 
     def _boxes(
@@ -99,4 +109,4 @@ class FaceCues(RecurrentExtractor):
         else:
             slots, boxes = {who: who for who in window.faces}, {who: np.array(x) for who, x in window.faces.items()}
         clipped = {who: np.clip(box, 0.0, np.tile(window.frame.size, 2)) for who, box in boxes.items()}
-        return {who: box for who, box in clipped.items() if min(box[2:] - box[:2]) >= _LEAST_SIDE_PX}, slots, tracker
+        return {who: box for who, box in clipped.items() if min(box[2:] - box[:2]) >= _MIN_SIDE_PX}, slots, tracker

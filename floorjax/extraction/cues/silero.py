@@ -28,7 +28,7 @@ _TAPER = np.hanning(257)[:-1].astype(np.float32)
 
 
 class Silero:
-    """A spectrum, four convolutions over its four windows, and an LSTM from frame to frame."""
+    """Silero's voice activity detector: a spectrum, four convolutions, and an LSTM from frame to frame."""
 
     def __init__(self) -> None:
         content = weights_path(SILERO).read_bytes()
@@ -43,7 +43,7 @@ class Silero:
 
     @staticmethod
     def initial_state(signals: int) -> np.ndarray:
-        """The LSTM's output and cell before any sound."""
+        """(2, signals, 128) zeros: the LSTM's hidden state and cell before any sound."""
         return np.zeros((2, signals, _UNITS), np.float32)
 
     def __call__(self, frames: np.ndarray, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -55,9 +55,9 @@ class Silero:
         (hidden, cell), outputs = state, []
         for inputs in projected:
             gates = (inputs + hidden @ self._state_kernel).reshape(-1, 4, _UNITS).swapaxes(0, 1)
-            write, keep, _, show = sigmoid(gates)
-            cell = keep * cell + write * np.tanh(gates[2])
-            outputs.append(hidden := show * np.tanh(cell))
+            input_gate, forget_gate, _, output_gate = sigmoid(gates)
+            cell = forget_gate * cell + input_gate * np.tanh(gates[2])
+            outputs.append(hidden := output_gate * np.tanh(cell))
         return sigmoid(np.maximum(outputs, 0) @ self._readout + self._readout_bias).T, np.array([hidden, cell])
 
 

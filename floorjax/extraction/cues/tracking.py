@@ -9,13 +9,13 @@ from floorjax.extraction.cues.crops import centre_and_side
 
 _START_SCORE = 0.7  # a fainter detection may continue a track, but not start one
 _LOST_ROWS = 25  # for so long, a face that comes back to its place keeps its ID
-_REACH = 1.5  # in face sizes: how far a face may be from its expected place
+_MAX_DISTANCE = 1.5  # in face sizes: how far a face may be from its expected place
 _THUMBNAIL = (160, 96)
-_LEAST_RESPONSE = 0.1  # of the phase correlation; under it, the camera's motion is unknown
+_MIN_RESPONSE = 0.1  # of the phase correlation; under it, the camera's motion is unknown
 
 
 class Track(NamedTuple):
-    """One face."""
+    """One tracked face: its ID, its box in pixels, and for how many rows it has been unseen."""
 
     id: int  # counted from 1, and never used again
     box: np.ndarray  # where it was last seen, moved with the camera since
@@ -29,7 +29,7 @@ class Tracker(NamedTuple):
     thumbnail: np.ndarray | None = None
 
     def after(self, grey: np.ndarray, detections: np.ndarray, slots: int) -> "Tracker":
-        """One row later, from its last frame and that frame's (faces, 5) boxes and scores."""
+        """The tracker one row later, from that row's last frame and its (faces, 5) boxes and scores."""
         thumbnail = _thumbnail(grey)
         shift = np.tile(_camera_shift(self.thumbnail, thumbnail) * grey.shape[::-1] / _THUMBNAIL, 2)
         tracks = [Track(track.id, track.box + shift, track.unseen_rows + 1) for track in self.tracks]
@@ -42,7 +42,7 @@ class Tracker(NamedTuple):
         )
         unmatched = dict(enumerate(detections))
         for cost, slot, index in costs:
-            if cost <= _REACH and tracks[slot].unseen_rows and index in unmatched:
+            if cost <= _MAX_DISTANCE and tracks[slot].unseen_rows and index in unmatched:
                 tracks[slot] = Track(tracks[slot].id, unmatched.pop(index)[:4])
         largest_first = sorted(unmatched.values(), key=lambda found: -centre_and_side(found[:4])[1])
         for found in (found for found in largest_first if found[4] >= _START_SCORE):
@@ -70,4 +70,4 @@ def _camera_shift(before: np.ndarray | None, now: np.ndarray) -> np.ndarray:
         return np.zeros(2)
     taper = cv2.createHanningWindow(_THUMBNAIL, cv2.CV_32F)
     shift, response = cv2.phaseCorrelate((before - before.mean()) * taper, (now - now.mean()) * taper)
-    return np.array(shift) if response >= _LEAST_RESPONSE else np.zeros(2)
+    return np.array(shift) if response >= _MIN_RESPONSE else np.zeros(2)

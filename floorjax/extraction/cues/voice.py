@@ -20,11 +20,11 @@ _PEAK_FRAMES = 7  # long enough to bridge the gaps inside a word
 _LOUDEST_FALL_DB = 0.01  # a row
 _USUAL_SNR_DB = 35.0  # where speech is expected until something louder is heard
 HEARD_AT_DB = -20.0  # Silero is given speech at about this level
-_MOST_GAIN_DB = 30.0
+_MAX_GAIN_DB = 30.0
 
 
 class Levels(NamedTuple):
-    """What is remembered of one signal's loudness, in dB of full scale."""
+    """The recent loudness of one signal, in dB of full scale."""
 
     frames: np.ndarray  # the latest frames' levels, oldest first
     quietest: np.ndarray  # of each of the latest rows; infinite for digital silence
@@ -33,24 +33,24 @@ class Levels(NamedTuple):
 
     @classmethod
     def initial(cls) -> Self:
-        """Before any sound."""
+        """The levels before any sound."""
         return cls(np.full(FRAMES + _PEAK_FRAMES - 1, SILENCE_DB), np.full(_FLOOR_ROWS, np.inf), SILENCE_DB)
 
     def after(self, frames: np.ndarray) -> "Levels":
-        """One row of (FRAMES, samples) later."""
+        """The levels updated with one row of (FRAMES, samples) audio."""
         now = decibels(frames.var(axis=1))
         ranked = sorted(now.tolist())
         # A frame that is partly digital silence, as at the start of a file, says nothing about the noise.
         quietest = statistics.median(ranked) if ranked[0] > SILENCE_DB + 1 else np.inf
         return Levels(
-            np.concatenate([self.frames[FRAMES:], now]),
-            np.append(self.quietest[1:], quietest),
-            max(self.loudest - _LOUDEST_FALL_DB, ranked[-1]),
-            self.loudest_voice,
+            frames=np.concatenate([self.frames[FRAMES:], now]),
+            quietest=np.append(self.quietest[1:], quietest),
+            loudest=max(self.loudest - _LOUDEST_FALL_DB, ranked[-1]),
+            loudest_voice=self.loudest_voice,
         )
 
     def with_voice(self, voice: np.ndarray) -> "Levels":
-        """The same, knowing each of this row's frames' probability of speech."""
+        """The levels with `loudest_voice` updated from this row's (FRAMES,) probabilities of speech."""
         if not (voiced := voice > 0.5).any():
             return self
         earlier = SILENCE_DB if self.loudest_voice is None else self.loudest_voice - _LOUDEST_FALL_DB
@@ -58,8 +58,8 @@ class Levels(NamedTuple):
 
     @property
     def gain(self) -> float:
-        """In dB: what turns a quiet recording's speech up. It waits for speech, since loud noise would pass for it."""
-        return 0 if self.loudest_voice is None else min(max(HEARD_AT_DB - self.loudest_voice, 0), _MOST_GAIN_DB)
+        """The gain in dB that turns quiet speech up. It is 0 until speech is heard, as loud noise would pass for it."""
+        return 0 if self.loudest_voice is None else min(max(HEARD_AT_DB - self.loudest_voice, 0), _MAX_GAIN_DB)
 
     @property
     def now(self) -> np.ndarray:
@@ -78,12 +78,12 @@ class Levels(NamedTuple):
 
     @property
     def reference(self) -> float:
-        """How loud speech is expected to be."""
+        """The level in dB at which speech is expected."""
         return max(self.loudest, self.floor + _USUAL_SNR_DB)
 
 
 def decibels(power: np.ndarray) -> np.ndarray:
-    """10 log10, down to SILENCE_DB."""
+    """Converts power to dB, with a floor at SILENCE_DB."""
     return 10 * np.log10(power + 10 ** (SILENCE_DB / 10))
 
 
@@ -93,19 +93,22 @@ def last_frames(audio: np.ndarray) -> np.ndarray:
 
 
 def without_rumble(audio: np.ndarray) -> np.ndarray:
-    """The end of 16 kHz audio, 3 ms late and with little under 200 Hz, where breath, wind and hum are loudest."""
+    """High-pass filters the last row of 16 kHz audio.
+
+    It comes out 3 ms late and with little under 200 Hz, where breath, wind and hum are loudest.
+    """
     return np.convolve(audio[_FRAME_INDEX[0, 0] - len(_HIGH_PASS) :], _HIGH_PASS, "valid")
 
 
 def amplified(frames: np.ndarray, gain_db: np.ndarray | float) -> np.ndarray:
-    """`gain_db` is one number, or one for each frame."""
+    """Applies a gain in dB to (frames, samples) audio. `gain_db` is one number, or one for each frame."""
     return frames * np.float32(10 ** (np.reshape(gain_db, (-1, 1)) / 20))
 
 
 def listen(
     detector: Silero, sounds: Sequence[np.ndarray], levels: Sequence[Levels], state: np.ndarray
 ) -> tuple[np.ndarray, tuple[Levels, ...], np.ndarray]:
-    """Hears the last row of each 16 kHz sound at its own gain.
+    """Runs voice activity detection on the last row of each 16 kHz sound, at that sound's own gain.
 
     Returns (sounds, FRAMES) probabilities of speech, each sound's next levels, and the detector's next state.
     """

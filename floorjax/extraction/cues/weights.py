@@ -10,7 +10,7 @@ from floorjax.base.hashing import hash_file
 
 
 class Weights(NamedTuple):
-    """One file, at its maker's address."""
+    """A weights file: its maker's URL and its SHA-256."""
 
     url: str
     sha256: str

@@ -12,24 +12,24 @@ CONDITIONS = ("removed", "zeroed", "time_shifted", "wrong_person")
 
 
 def removed(tracks: Masked) -> Masked:
-    """No person is visible."""
+    """The tracks with every person masked, as if nobody were visible."""
     return Masked(tracks.values, np.zeros_like(tracks.mask))
 
 
 def zeroed(tracks: Masked, loc: np.ndarray) -> Masked:
-    """Masks stay. Features become the training mean, which is zero to the model."""
+    """The tracks with every feature set to the training mean `loc`, which is zero to the model. Masks stay."""
     return Masked(np.broadcast_to(loc.astype(tracks.values.dtype), tracks.values.shape), tracks.mask)
 
 
 def delayed(tracks: Masked, waiting: Masked) -> tuple[Masked, Masked]:
-    """Tracks pushed through a queue: the rows that come out, and those still waiting. Its length is the delay."""
+    """Delays tracks through the queue `waiting`, whose length is the delay. Returns the output and the next queue."""
     rows = tracks.mask.shape[1]
     values, mask = (np.concatenate(pair, axis=1) for pair in zip(waiting, tracks, strict=True))
     return Masked(values[:, :rows], mask[:, :rows]), Masked(values[:, rows:], mask[:, rows:])
 
 
 def wrong_person(tracks: Masked, holds_floor: np.ndarray, id_rank: np.ndarray) -> Masked:
-    """The floor holder, if visible, copies the next visible person by ID, cyclically, or is removed if alone."""
+    """Gives a visible floor holder the track of the next visible person by ID, cyclically, or masks them if alone."""
     chex.assert_equal_shape([tracks.mask, holds_floor, id_rank])
     slots = tracks.mask.shape[-1]
     replaced, candidates = holds_floor & tracks.mask, tracks.mask & ~holds_floor

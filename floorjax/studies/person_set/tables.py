@@ -16,15 +16,18 @@ from floorjax.studies.person_set.verdict import MEANINGS, Arms, Evidence
 
 
 def verdict_finding(verdict: str | None, reasons: Sequence[str]) -> Finding:
+    """The verdict, what it means and the reasons for it, as a finding for the report."""
     return Finding(f"Verdict: {verdict or 'none'}", [MEANINGS[verdict], *reasons])
 
 
 def evidence_summary(evidence: Evidence) -> dict[str, Any]:
+    """Every difference behind the verdict, controls included, as plain dicts for summary.json."""
     *gains, controls = evidence._asdict().items()
     return {name: difference._asdict() for name, difference in (*gains, *controls[1].items())}
 
 
 def evidence_table(comparison: Comparison, arms: Arms, evidence: Evidence) -> Table:
+    """A table of the paired differences behind the verdict, and whether each is credible."""
     entries, shown = "third-party false entries", comparison.shown
 
     def row(name: str, other: str, metric: str, difference: Estimate, lower_is_better: bool = True) -> list[Cell]:
@@ -48,6 +51,7 @@ def evidence_table(comparison: Comparison, arms: Arms, evidence: Evidence) -> Ta
 def counterfactual_table(
     comparison: Comparison, headline: str, names: Mapping[str, str], summary: Mapping[str, Any]
 ) -> Table:
+    """A table of how the headline model's false entries and response AP change under each counterfactual."""
     rows: list[list[Cell]] = []
     for condition, name in {"unchanged": headline, **names}.items():
         (seeds,) = comparison.metrics([name]).values()
@@ -74,6 +78,7 @@ def counterfactual_table(
 
 
 def latency_table(comparison: Comparison, names: Sequence[str], base: str) -> Table:
+    """A table of each model's response latency, and of its yield recall at the false stop rate of `base`."""
     rows: list[list[Cell]] = []
     for name, (shown, seeds) in zip(names, comparison.metrics(names).items(), strict=True):
         pairs = zip(comparison.events(name, "yield"), comparison.events(base, "yield"), strict=True)
@@ -89,6 +94,7 @@ def latency_table(comparison: Comparison, names: Sequence[str], base: str) -> Ta
 
 
 def error_tables(comparison: Comparison, names: Sequence[str]) -> list[Table]:
+    """Two tables, of third-party false entries and of misses, by situation and model."""
     titles = {"false_entries": "Third-party false entries", "misses": "Addressed responses that do not fire"}
     rows: dict[str, list[list[Cell]]] = {kind: [] for kind in titles}
     for stratum, subset in subsets.STRATA.items():
@@ -108,6 +114,7 @@ def error_tables(comparison: Comparison, names: Sequence[str]) -> list[Table]:
 
 
 def visibility_table(comparison: Comparison, names: Sequence[str], base: str) -> Table:
+    """A table of response AP and third-party false entries, by who is in view and by model."""
     rows: list[list[Cell]] = []
     for label, subset in subsets.VISIBILITY.items():
         rates = {

@@ -17,6 +17,8 @@ MEANINGS = {
 
 
 class Arms(NamedTuple):
+    """The names of the four variants that the verdict compares."""
+
     base: str  # G+A
     pooled: str
     temporal: str
@@ -24,7 +26,7 @@ class Arms(NamedTuple):
 
 
 class Evidence(NamedTuple):
-    """Each difference is a model's figure minus the other's."""
+    """The paired differences that decide the verdict. Each is a model's figure minus the other's."""
 
     pooled_gain: Estimate  # in third-party false entries, against G+A
     person_gain: Estimate
@@ -34,11 +36,12 @@ class Evidence(NamedTuple):
 
 
 def under(name: str, condition: str) -> str:
-    """The name of a model whose inputs were changed."""
+    """The name of a model under a counterfactual condition."""
     return f"{name}, {condition}"
 
 
 def gather(comparison: Comparison, arms: Arms) -> Evidence:
+    """Computes the paired differences that the verdict needs."""
     person, base = (comparison.events(name, "yield") for name in (arms.person_set, arms.base))
     recalls = [
         [yield_recall_at_rate_of(own, theirs, comparison.draws) for own, theirs in zip(seeds, base, strict=True)]
@@ -55,7 +58,7 @@ def gather(comparison: Comparison, arms: Arms) -> Evidence:
 
 
 def decide(evidence: Evidence) -> tuple[str | None, list[str]]:
-    """The verdict, and the comparisons that decided it."""
+    """The verdict ("go", "reframe", "stop", or None if undefined), and the comparisons that decided it."""
     pooled, person, latency, yield_recall, controls = evidence
     if not all(difference.defined for difference in (pooled, person, latency, yield_recall)):
         return None, []
