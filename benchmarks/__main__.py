@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 from floorjax.launch.command import Command
+from floorjax.launch.process import configure_training
 
 command = Command(__doc__)
 OUT = command.path("out", "The JSON file to write.")
@@ -49,7 +50,8 @@ def main() -> None:
     }
     if unknown := set(ONLY.value or ()) - set(benchmarks):
         raise FloorjaxError(f"--only: {listed(unknown)} is not among {listed(benchmarks)}")
-    announce_devices()  # first, as in `floorjax train`: it also sets how memory is allocated
+    configure_training(cpu=False)
+    announce_devices()
     ratios = []
     for name in ONLY.value or benchmarks:
         note(f"timing {name}")

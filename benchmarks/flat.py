@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from floorjax.input_pipeline import datasets as pipeline
+from floorjax.input_pipeline import datasets
+from floorjax.input_pipeline.batches import BatchReader
 from floorjax.input_pipeline.columns import Column
 from floorjax.input_pipeline.windows import WINDOW
-from floorjax.models.objective import Constants, Params
+from floorjax.models.objective import Batch, Constants, Params
 from floorjax.runs.config import RunConfig
 from floorjax.runs.task import floor_task
 from floorjax.store.lazy_tensorflow import tensorflow
@@ -79,7 +80,7 @@ def train_flat(
     if importlib.util.find_spec("tensorflow"):
         tensorflow()  # imports are not timed on either side
     else:
-        pipeline.read_ahead = _read_in_a_thread
+        datasets.read_ahead = _read_in_a_thread
     inputs, constants = {"state": Masked(values, mask)}, Constants({"state": stats}, {})
     return timed_epochs(
         floor_task(config, params, constants, inputs, [labels], spans), config.optimiser, folder, **hooks
@@ -96,11 +97,11 @@ def three_columns(states: np.ndarray) -> np.ndarray:
     return np.stack([states == 0, states % 2 == 1, states >= 2], axis=-1).astype(np.float32)
 
 
-def _read_in_a_thread(read: Callable[[int], list], steps: range, columns: Sequence[Column]) -> Iterator[list]:
+def _read_in_a_thread(reader: BatchReader) -> Iterator[Batch]:
     """Stands in for tf.data where TensorFlow is not installed."""
     with ThreadPoolExecutor(1) as pool:
-        ahead = pool.submit(read, steps[0])
-        for step in steps[1:]:
-            ready, ahead = ahead.result(), pool.submit(read, step)
+        ahead = pool.submit(reader.read, 0)
+        for step in range(reader.steps_at_once, len(reader.windows), reader.steps_at_once):
+            ready, ahead = ahead.result(), pool.submit(reader.read, step)
             yield ready
         yield ahead.result()

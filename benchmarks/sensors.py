@@ -89,7 +89,7 @@ def measure_speech(data: Path) -> dict[str, dict[str, float]]:
         sides: dict[str, list] = {"wearer": [], "others": []}
         for _, view, media in views:
             extractor = build("speech_cues", ExtractOptions().with_wearer(media.wearer.mode))
-            heard = np.concatenate([row["speech"] for row in rows_of(extractor, media.bins())])
+            heard = np.concatenate([row["audio"][:, :2] for row in rows_of(extractor, media.bins())])
             both = (view.wearer_speech, view.others_speech)
             wearer, others = (intervals.share(speech, len(heard), STEP_MS) >= 0.5 for speech in both)
             sides["wearer"].append((heard[:, 0], wearer, np.ones_like(wearer)))

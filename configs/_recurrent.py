@@ -1,7 +1,7 @@
 """The G+A model that the studies start from, at a size that suits each corpus."""
 
 from floorjax.configs import ami, simulated
-from floorjax.configs._streams import is_oracle
+from floorjax.corpora.registry import facts_of
 from floorjax.input_pipeline.windows import Batching
 from floorjax.models.config import Inputs, ModelConfig
 from floorjax.runs.config import LossWeights, RunConfig
@@ -9,9 +9,10 @@ from floorjax.training.optimiser import Optimiser
 
 
 def recurrent_config(corpus: str) -> RunConfig:
-    if corpus == "simulated":
+    """A GRU on the state and the audio."""
+    if facts_of(corpus).simulated:
         return simulated.get_config(corpus)
-    if is_oracle(corpus):
+    if facts_of(corpus).annotations_only:
         return RunConfig(
             model=ami.get_config(corpus).model,
             optimiser=Optimiser(epochs=3, learning_rate=4e-3, warmup_epochs=0.2, weight_decay=0.05),

@@ -12,6 +12,7 @@ from floorjax.training.optimiser import Optimiser
 
 
 def get_config(corpus: str) -> RunConfig:
+    """The config for a dataset of this corpus."""
     inputs = Inputs(state="activity", audio="activity_tokens")
     return RunConfig(
         # Who has been talking over the last minutes says much about who will, so memory and windows are long.

@@ -11,4 +11,5 @@ from floorjax.studies.config import StudyConfig
 
 
 def get_config(corpus: str) -> StudyConfig:
-    return person_set.get_config("ami").changed({"folds": "cross_fit", "selection": "last", "refit": False})
+    """The config for a dataset of this corpus."""
+    return person_set.get_config("ami").changed({"folds": "cross_fit", "base.selection": "last", "refit": False})

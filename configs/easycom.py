@@ -12,6 +12,7 @@ from floorjax.training.optimiser import Optimiser
 
 
 def get_config(corpus: str) -> RunConfig:
+    """The config for a dataset of this corpus."""
     return RunConfig(
         model=ModelConfig(fusion="concat-mlp", trunk="mlp", width=1024, dropout=0.2, readout_width=0, bfloat16=True),
         # With more weight, so wide a trunk learns the few events by heart, and little else.

@@ -1,4 +1,4 @@
-"""EgoSpeak's MiniROADA, its random baseline and a silence rule, beside our model on the same streams.
+"""EgoSpeak's MiniROADA, its random baseline and a silence rule, beside our GRU and Transformer on the same streams.
 
     floorjax study --config=egospeak --data=DATA --out=DIR
 
@@ -7,20 +7,23 @@ docs/results.md has its scores.
 
 from floorjax.configs import ami, miniroad
 from floorjax.configs._recurrent import recurrent_config
-from floorjax.configs._streams import is_oracle
+from floorjax.corpora.registry import facts_of
 from floorjax.studies.config import StudyConfig, Variant
 
 
 def get_config(corpus: str) -> StudyConfig:
+    """The config for a dataset of this corpus."""
     theirs = miniroad.get_config(corpus)
-    ours = ami.get_config(corpus) if is_oracle(corpus) else recurrent_config(corpus)
-    changes = ours.flat("model", "loss", "optimiser", "batching")
+    ours = ami.get_config(corpus) if facts_of(corpus).annotations_only else recurrent_config(corpus)
+    fields = ours.flat("model", "loss", "optimiser", "batching")
+    changes = {path: value for path, value in fields.items() if not path.startswith("model.inputs.")}
     return StudyConfig(
         analysis="egospeak",
         base=theirs.changed({"checkpoint_seconds": 60}),
         variants=(
             Variant(name="miniroada"),
-            Variant(name="floorjax", changes={key: x for key, x in changes.items() if ".inputs." not in key}),
+            Variant(name="floorjax", changes=changes),
+            Variant(name="transformer", changes=changes | {"model.trunk": "transformer"}),
         ),
-        comparisons=(("floorjax", "miniroada"),),
+        comparisons=(("floorjax", "miniroada"), ("transformer", "floorjax")),
     )

@@ -14,6 +14,7 @@ from floorjax.training.optimiser import Optimiser
 
 
 def get_config(corpus: str) -> RunConfig:
+    """The config for a dataset of this corpus."""
     bundled = pretrained.get_config(corpus).faces
     return RunConfig(
         model=bundled.model.model_copy(update={"inputs": Inputs(state="state", audio="speech", tracks="tracks")}),

@@ -6,21 +6,23 @@ On AMI it uses the 18 meetings with addressee labels; --recordings=all uses ever
 """
 
 from floorjax.configs._recurrent import recurrent_config
+from floorjax.corpora.registry import facts_of
 from floorjax.studies.config import StudyConfig, Variant
 from floorjax.studies.floor_diagnostics import ADDRESSEE, CONTROL, DENSE, DIRECT
 
 
 def get_config(corpus: str) -> StudyConfig:
-    probe = {"inputs.history": "visible_speech", "readout": "event", "checkpoint_seconds": 60}
+    """The config for a dataset of this corpus."""
+    probe = {"model.inputs.history": "visible_speech", "model.readout": "event", "checkpoint_seconds": 60}
     return StudyConfig(
         analysis="floor_diagnostics",
         base=recurrent_config(corpus).changed(probe),
         variants=(
-            Variant(name=DENSE, changes={"readout": "dense"}),
+            Variant(name=DENSE, changes={"model.readout": "dense"}),
             Variant(name=DIRECT),
-            Variant(name=CONTROL, changes={"history_channels": "speech+zero"}),
-            Variant(name=ADDRESSEE, changes={"history_channels": "speech+addressee"}),
+            Variant(name=CONTROL, changes={"model.history_channels": "speech+zero"}),
+            Variant(name=ADDRESSEE, changes={"model.history_channels": "speech+addressee"}),
         ),
         comparisons=((DENSE, DIRECT), (ADDRESSEE, DIRECT), (ADDRESSEE, CONTROL)),
-        recordings="addressee" if corpus == "ami" else "all",
+        recordings="addressee" if facts_of(corpus).partly_annotated else "all",
     )

@@ -11,4 +11,7 @@ from floorjax.runs.config import RunConfig
 
 
 def get_config(corpus: str) -> RunConfig:
-    return logmel.get_config(corpus).changed({"inputs.state": "state", "inputs.audio": "audio", "token_width": 16})
+    """The config for a dataset of this corpus."""
+    return logmel.get_config(corpus).changed(
+        {"model.inputs.state": "state", "model.inputs.audio": "audio", "model.token_width": 16}
+    )

@@ -13,6 +13,7 @@ from floorjax.training.optimiser import Optimiser
 
 
 def get_config(corpus: str) -> RunConfig:
+    """The config for a dataset of this corpus."""
     return RunConfig(
         model=ModelConfig(inputs=Inputs(state="logmel"), width=64, dropout=0.1),
         optimiser=Optimiser(epochs=8, learning_rate=2e-3, warmup_epochs=0.5, weight_decay=0.05),

@@ -6,7 +6,8 @@ The network, loss and optimiser are the published ones. Unlike the published rec
 a loss, and the epoch is selected on dev. Oracle and simulated streams are narrow, so there the network is too.
 """
 
-from floorjax.configs._streams import is_oracle, streams_of
+from floorjax.configs._streams import streams_of
+from floorjax.corpora.registry import facts_of
 from floorjax.input_pipeline.windows import Batching
 from floorjax.models.config import Inputs, ModelConfig
 from floorjax.runs.config import RunConfig
@@ -14,9 +15,10 @@ from floorjax.training.optimiser import Optimiser
 
 
 def get_config(corpus: str) -> RunConfig:
+    """The config for a dataset of this corpus."""
     streams = streams_of(corpus)
     model = ModelConfig(
-        inputs=Inputs(state="vision" if corpus == "egospeak" else streams["state"], audio=streams["audio"]),
+        inputs=Inputs(state=facts_of(corpus).miniroad_state or streams["state"], audio=streams["audio"]),
         embed_width=2048,
         width=1024,
         dropout=0.2,
@@ -30,7 +32,9 @@ def get_config(corpus: str) -> RunConfig:
         optimiser=Optimiser(epochs=10, learning_rate=1e-4, schedule="constant", weight_decay=0.05, clip_norm=0),
         batching=Batching(batch_size=8, window_rows=128, context_rows=0),
     )
-    if not is_oracle(corpus) and corpus != "simulated":
+    if not facts_of(corpus).annotations_only and not facts_of(corpus).simulated:
         return config
-    narrow = {"embed_width": 64, "model.width": 32, "learning_rate": 2e-3, "batch_size": 16}
-    return config.changed(narrow | ({"epochs": 4, "epoch_share": 0.25} if corpus == "ami" else {}))
+    narrow = {"model.embed_width": 64, "model.width": 32, "optimiser.learning_rate": 2e-3, "batching.batch_size": 16}
+    return config.changed(
+        narrow | ({"optimiser.epochs": 4, "batching.epoch_share": 0.25} if facts_of(corpus).partly_annotated else {})
+    )

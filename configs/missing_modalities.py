@@ -12,6 +12,7 @@ from floorjax.studies.config import StudyConfig, Variant
 
 
 def get_config(corpus: str) -> StudyConfig:
+    """The config for a dataset of this corpus."""
     study = person_set.get_config(corpus)
     arms = [variant for variant in study.variants if variant.name in ("pooled_vision", "wearer_set")]
     variants = [

@@ -10,36 +10,47 @@ from typing import Any
 from floorjax.configs import ami
 from floorjax.configs._recurrent import recurrent_config
 from floorjax.configs._streams import streams_of
+from floorjax.corpora.registry import facts_of
 from floorjax.studies.config import StudyConfig, Variant
 
 # AMI's base has seen ten times the gaze meetings' speech, so it stays as it is, and each arm trains a branch.
-_AMI_ARMS = {
+_FROZEN_BASE = {
     "freeze_start": True,
-    "learning_rate": 6e-3,
-    "branch_memory_rows": 50,
+    "optimiser.learning_rate": 6e-3,
+    "model.branch_memory_rows": 50,
     "loss.event": 0.1,
-    "open_event": 0.05,
-    "addressed_event": 0.5,
+    "loss.open_event": 0.05,
+    "loss.addressed_event": 0.5,
 }
 
 
 def get_config(corpus: str) -> StudyConfig:
-    streams, on_ami = streams_of(corpus), corpus == "ami"
-    no_audio: dict[str, Any] = {"inputs.audio": ""}
-    people: dict[str, Any] = {"branch": "person_set", "inputs.tracks": streams["tracks"]}
-    speaker, addressee = {"speaker": 0.05 if on_ami else 0.3}, {"addressee": 1.0 if on_ami else 0.3}
+    """The config for a dataset of this corpus."""
+    streams, few_with_gaze = streams_of(corpus), facts_of(corpus).partly_annotated
+    no_audio: dict[str, Any] = {"model.inputs.audio": ""}
+    people: dict[str, Any] = {"model.branch": "person_set", "model.inputs.tracks": streams["tracks"]}
+    speaker, addressee = (
+        {"loss.speaker": 0.05 if few_with_gaze else 0.3},
+        {"loss.addressee": 1.0 if few_with_gaze else 0.3},
+    )
     variants = (
         Variant(name="g", changes=no_audio, start="g"),
         Variant(name="g_a", start="g_a"),
-        Variant(name="pooled_vision", changes={"branch": "pooled", "inputs.vision": streams["vision"]}, start="g_a"),
-        Variant(name="temporal_control", changes={"branch": "temporal"}, start="g_a", matched=True),
+        Variant(
+            name="pooled_vision",
+            changes={"model.branch": "pooled", "model.inputs.vision": streams["vision"]},
+            start="g_a",
+        ),
+        Variant(name="temporal_control", changes={"model.branch": "temporal"}, start="g_a", matched=True),
         Variant(name="wearer_set_plain", changes=people, start="g_a", matched=True),
         Variant(name="wearer_set_speaker", changes=people | speaker, start="g_a", matched=True),
         Variant(name="wearer_set", changes=people | speaker | addressee, start="g_a", matched=True),
     )
     # On AMI only 13 meetings have gaze, but the others' speech activity can teach the base.
-    recipe = ami.get_config(corpus).flat("loss", "batching") | {"learning_rate": 8e-3} if on_ami else {}
-    base = recurrent_config(corpus).changed({"checkpoint_seconds": 60} | (_AMI_ARMS if on_ami else {}))
+    recipe = (
+        ami.get_config(corpus).flat("loss", "batching") | {"optimiser.learning_rate": 8e-3} if few_with_gaze else {}
+    )
+    base = recurrent_config(corpus).changed({"checkpoint_seconds": 60} | (_FROZEN_BASE if few_with_gaze else {}))
     return StudyConfig(
         analysis="person_set",
         base=base,
@@ -47,7 +58,7 @@ def get_config(corpus: str) -> StudyConfig:
         comparisons=tuple((variant.name, "g_a") for variant in variants if variant.name != "g_a"),
         headline="wearer_set",
         stages=(Variant(name="g", changes=recipe | no_audio), Variant(name="g_a", changes=recipe)),
-        recordings="gaze" if on_ami else "all",
-        pretraining="other_recordings" if on_ami else "fold",
-        pretraining_epochs=1 if on_ami else 3,
+        recordings="gaze" if few_with_gaze else "all",
+        pretraining="other_recordings" if few_with_gaze else "fold",
+        pretraining_epochs=1 if few_with_gaze else 3,
     )

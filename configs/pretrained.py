@@ -14,6 +14,7 @@ from floorjax.training.optimiser import Optimiser
 
 
 def get_config(corpus: str) -> Pretraining:
+    """The config for a dataset of this corpus."""
     speech = RunConfig(
         # The sizes are those of --config=ami, which can therefore start from it.
         model=ModelConfig(inputs=Inputs(state="", audio="annotated_speech"), embed_width=32, width=64, memory_rows=500),

@@ -11,9 +11,10 @@ from floorjax.studies.sensor_noise import BASE, EXACT
 
 
 def get_config(corpus: str) -> StudyConfig:
+    """The config for a dataset of this corpus."""
     study = ami_gaze.get_config(corpus)
     arms = {variant.name: variant for variant in study.variants}
-    people = arms["wearer_set"].changes | {"inputs.tracks": "annotated_faces", "model.track_features": 2}
+    people = arms["wearer_set"].changes | {"model.inputs.tracks": "annotated_faces", "model.track_features": 2}
     # Multiples of the measured errors of speaking and facing, and the field of view in degrees.
     conditions = {
         EXACT: (0, 0, 360),

@@ -10,6 +10,7 @@ from floorjax.training.optimiser import Optimiser
 
 
 def get_config(corpus: str) -> RunConfig:
+    """The config for a dataset of this corpus."""
     return RunConfig(
         model=ModelConfig(inputs=Inputs(state="state", audio="audio"), width=32, readout_width=32),
         optimiser=Optimiser(epochs=4, learning_rate=8e-3, warmup_epochs=0.2, weight_decay=0.05),

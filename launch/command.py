@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import gc
 import inspect
 import sys
 from collections.abc import Callable, Sequence
@@ -12,6 +11,9 @@ from typing import Any
 from absl import flags
 
 from floorjax.base.errors import FloorjaxError
+from floorjax.launch.process import configure_process
+
+HELP_ONLY = "-"  # stands for each required flag that was not given beside --help
 
 
 class _PathParser(flags.ArgumentParser):
@@ -29,28 +31,39 @@ class Command:
         self.takes_overrides = takes_overrides
         self.flags = flags.FlagValues()
         self.overrides: dict[str, str] = {}
+        self._required: list[str] = []
+        self.setup: list[Callable[[], object]] = []  # run once the flags are parsed
+        self.more_help: Callable[[], str] | None = None  # from whichever flags were given beside --help
 
     def define(self, definer: Callable[..., Any], name: str, default: Any, *args: Any, **options: Any) -> Any:
         """Any absl DEFINE function, on this command's flags. The holder's `value` is set while the command runs."""
+        self._required += [name] if options.get("required") else []
         return definer(name, default, *args, flag_values=self.flags, **options)
 
     def path(self, name: str, description: str, required: bool = True) -> Any:
+        """A flag whose value is a Path."""
+        self._required += [name] if required else []
         serializer: flags.ArgumentSerializer = flags.ArgumentSerializer()
         return flags.DEFINE(_PathParser(), name, None, description, self.flags, serializer, required=required)
 
     def text(self, name: str, default: str | None, description: str, required: bool = False) -> Any:
+        """A flag whose value is a string."""
         return self.define(flags.DEFINE_string, name, default, description, required=required)
 
     def choice(self, name: str, default: str | None, options: Sequence[str], description: str, **more: Any) -> Any:
+        """A flag whose value is one of the options."""
         return self.define(flags.DEFINE_enum, name, default, list(options), description, **more)
 
     def number(self, name: str, default: int | None, description: str, lowest: int = 0) -> Any:
+        """A flag whose value is an integer."""
         return self.define(flags.DEFINE_integer, name, default, description, lower_bound=lowest)
 
     def switch(self, name: str, description: str) -> Any:
+        """A flag that is off unless it is given."""
         return self.define(flags.DEFINE_bool, name, False, description)
 
     def names(self, name: str, default: str | None, description: str, required: bool = False) -> Any:
+        """A flag whose value is a list, written with commas."""
         return self.define(flags.DEFINE_list, name, default, description, required=required)
 
     def launcher(self, body: Callable[[], None]) -> Callable[..., None]:
@@ -58,12 +71,13 @@ class Command:
 
         def main(arguments: Sequence[str] | None = None) -> None:
             arguments = sys.argv[1:] if arguments is None else arguments
-            gc.set_threshold(200_000)  # a corpus is millions of small tuples, which would be scanned again and again
+            configure_process()
             try:
                 if {"--help", "-h"} & set(arguments):
-                    print(f"{self.usage}\n{self.flags.get_help(include_special_flags=False).partition(':')[2]}")
-                    return
+                    return self._print_help([each for each in arguments if each not in ("--help", "-h")])
                 self._parse(arguments)
+                for step in self.setup:
+                    step()
                 body()
             except (FloorjaxError, flags.Error) as error:
                 sys.exit(f"floorjax: {' '.join(str(error).split())}")
@@ -77,6 +91,12 @@ class Command:
                 sys.exit("floorjax: interrupted")
 
         return main
+
+    def _print_help(self, arguments: Sequence[str]) -> None:
+        print(f"{self.usage}\n{self.flags.get_help(include_special_flags=False).partition(':')[2]}")
+        if self.more_help and arguments:
+            self._parse([*(f"--{name}={HELP_ONLY}" for name in self._required), *arguments])
+            print(self.more_help())
 
     def _parse(self, arguments: Sequence[str]) -> None:
         self.flags.unparse_flags()

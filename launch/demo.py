@@ -5,8 +5,10 @@ floorjax demo --out=DIR
 
 from pathlib import Path
 
+import floorjax
 from floorjax.launch.command import Command
-from floorjax.launch.shared import CPU_HELP, choose_platform, show_text
+from floorjax.launch.process import CPU_HELP, configure_training
+from floorjax.launch.shared import show_text
 
 command = Command(__doc__)
 OUT = command.path("out", "The folder for the data and the study; by default floorjax-demo.", required=False)
@@ -17,17 +19,11 @@ ARMS = ["g", "g_a", "pooled_vision", "temporal_control", "wearer_set"]
 
 @command.launcher
 def main() -> None:
-    from floorjax.configs import person_set
-    from floorjax.corpora.simulator import Simulation
-    from floorjax.ingest.sources import prepare_simulated
-    from floorjax.protocol.settings import Protocol
-    from floorjax.studies.run_study import run_study
-
-    choose_platform(CPU.value)
+    configure_training(CPU.value)
     out = OUT.value or Path("floorjax-demo")
-    data = prepare_simulated(Simulation(recordings=40), out / "data", Protocol())
-    config = person_set.get_config("simulated").changed({"seeds": [0], "only": ARMS})
-    show_text(run_study(config, data, out / "study"), out / "study")
+    data = floorjax.prepare("simulated", out / "data", recordings=40)
+    report = floorjax.study(floorjax.load_config("person_set", data, seeds=[0], only=ARMS), data, out / "study")
+    show_text(report.headlines, report.folder)
 
 
 if __name__ == "__main__":

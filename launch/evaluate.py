@@ -5,34 +5,32 @@ floorjax evaluate --data=DATA --split=test --predictions=DIR --exploratory --out
 floorjax evaluate --data=DATA --split=dev --run=RUN --events=FILE.jsonl --out=DIR
 """
 
-import functools
-
-from floorjax.base.errors import FloorjaxError
+import floorjax
 from floorjax.launch.command import Command
-from floorjax.launch.shared import ScoringFlags, show
+from floorjax.launch.shared import ScoringFlags, show_text
 
 command = Command(__doc__)
 SCORING = ScoringFlags(command)
-RUN = command.path("run", "A finished run.", required=False)
+RUN = command.path("run", "A finished run, or pretrained.", required=False)
 PREDICTIONS = command.path("predictions", "A folder with pred/ and, optionally, valid/.", required=False)
 EVENTS = command.path("events", "Score the human-confirmed events in this annotation export.", required=False)
 
 
 @command.launcher
 def main() -> None:
-    from floorjax.annotation.scoring.confirmed import Confirmed
-    from floorjax.annotation.scoring.evaluate import evaluate_confirmed
-    from floorjax.scoring.evaluate import evaluate
-
-    if bool(RUN.value) == bool(PREDICTIONS.value):
-        raise FloorjaxError("give either --run or --predictions")
-    data, names = SCORING.recordings()
-    score = functools.partial(evaluate_confirmed, Confirmed(EVENTS.value, data, names)) if EVENTS.value else evaluate
-    predictions = SCORING.predictions(RUN.value or PREDICTIONS.value, data, names, is_run=bool(RUN.value))
-    headline, caveats = score(
-        predictions, data, names, SCORING.timing.value, SCORING.out.value, SCORING.exploratory.value
+    scores = floorjax.evaluate(
+        SCORING.data.value,
+        SCORING.split.value,
+        predictions=PREDICTIONS.value,
+        run=RUN.value,
+        out=SCORING.out.value,
+        timing=SCORING.timing.value,
+        exploratory=SCORING.exploratory.value,
+        calibration=SCORING.calibration.value,
+        layout=SCORING.layout.value,
+        events=EVENTS.value,
     )
-    show([headline], caveats, SCORING.out.value)
+    show_text(str(scores), SCORING.out.value)
 
 
 if __name__ == "__main__":

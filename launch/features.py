@@ -39,6 +39,7 @@ class ImportFlags:
         ]
 
     def declaration(self) -> "Declaration | None":
+        """What the flags say of the features, checked; None if no folder is given."""
         from floorjax.base.settings import validated
         from floorjax.features.imported import Declaration
 
@@ -58,6 +59,7 @@ class ImportFlags:
         return validated(Declaration, {"name": self.name.value or "state", **given}, "flags")
 
     def add_to(self, folder: Path) -> None:
+        """Imports the features and targets into this dataset, and reports on them."""
         from floorjax.ingest.imports import import_features
         from floorjax.ingest.own_targets import replace_targets
         from floorjax.store.prepared import PreparedDataset

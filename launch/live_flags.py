@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from floorjax.base.errors import FloorjaxError, listed
 from floorjax.base.progress import note
 from floorjax.launch.command import Command
-from floorjax.launch.shared import CPU_HELP, choose_platform
+from floorjax.launch.process import CPU_HELP, choose_platform
+from floorjax.launch.shared import add_plugin_flag
 
 if TYPE_CHECKING:
     from floorjax.extraction.decoding import Media, Wearer
@@ -30,6 +31,7 @@ class LiveFlags:
 
     def __init__(self, command: Command, media_required: bool) -> None:
         self._command = command
+        add_plugin_flag(command)
         self.run = command.path("run", "A frozen run; by default pretrained, the bundled model.", required=False)
         self.media = command.path("media", "An audio or video file.", required=media_required)
         self.audio = command.path("audio", "A file to hear instead of the video's own sound.", required=False)
@@ -72,6 +74,7 @@ class LiveFlags:
 
     def open(self, run: "Run", imported: Collection[str] = ()) -> Opened:
         """Loads the extractors, and says which wearer is assumed."""
+        from floorjax.corpora.registry import facts_of
         from floorjax.streaming.live import LiveForecaster, check_deployable
         from floorjax.streaming.sources import file_media, has_video
 
@@ -87,7 +90,7 @@ class LiveFlags:
             video=video,
             imported=imported,
         )
-        has_strip = run.job.corpus == "easycom"
+        has_strip = facts_of(run.job.corpus).has_photo_strip
         media = file_media(live, path, self.audio.value, self.faces.value, has_strip, wearer) if path else None
         if live.has_speech_cues:
             note(assumption)

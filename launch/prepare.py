@@ -12,12 +12,12 @@ EasyCom's (--first_frame=0, --inclusive_end=false, --strip_px=203). --features a
 `floorjax features` does.
 """
 
+from floorjax.corpora.registry import CORPORA
 from floorjax.launch.command import Command
 from floorjax.launch.features import ImportFlags
 
 command = Command(__doc__, takes_overrides=True)
-CORPORA = ["ami", "easycom", "ego4d", "rttm", "egospeak", "simulated"]
-CORPUS = command.choice("corpus", None, CORPORA, "The layout of the source.", required=True)
+CORPUS = command.choice("corpus", None, list(CORPORA), "The layout of the source.", required=True)
 SOURCE = command.path("source", "The corpus's file or folder. AMI is downloaded without one.", required=False)
 SPLIT = command.text("split", "", "A split file, or easycom, easycom_fixed or easycom_publisher.")
 OUT = command.path("out", "A new folder for the prepared dataset.")
@@ -27,15 +27,14 @@ IMPORT = ImportFlags(command, "features")
 @command.launcher
 def main() -> None:
     from floorjax.evaluation.caveats import data_caveats
-    from floorjax.ingest.sources import PrepareOptions, prepare_source
+    from floorjax.ingest.sources import prepare_source
     from floorjax.protocol.splits import SPLITS
     from floorjax.report.counts import count_tables
     from floorjax.report.document import as_text, write_report
     from floorjax.store.prepared import PreparedDataset
 
-    options = PrepareOptions(split=SPLIT.value).changed(command.overrides)
     IMPORT.declaration()  # a mistake in these flags should not wait for the corpus to be read
-    prepare_source(CORPUS.value, SOURCE.value, OUT.value, options)
+    prepare_source(CORPUS.value, SOURCE.value, OUT.value, SPLIT.value, command.overrides)
     IMPORT.add_to(OUT.value)
     data = PreparedDataset(OUT.value)
     tables = count_tables(data, {split: data.names(split) for split in SPLITS if data.names(split)}, "pre")

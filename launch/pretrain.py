@@ -6,7 +6,7 @@ Any field of configs/pretrained.py is a flag too: --speech.optimiser.epochs=2.
 """
 
 from floorjax.launch.command import Command
-from floorjax.launch.shared import CPU_HELP, choose_platform
+from floorjax.launch.process import CPU_HELP, configure_training
 
 command = Command(__doc__, takes_overrides=True)
 AMI = command.path("ami", "AMI's annotations, as a zip or a folder. They are downloaded without one.", required=False)
@@ -23,7 +23,7 @@ def main() -> None:
     from floorjax.corpora import ami
     from floorjax.runs.pretrain import CORPUS, pretrain
 
-    choose_platform(CPU.value)
+    configure_training(CPU.value)
     config = get_config(CORPUS).changed(command.overrides)
     source = AMI.value or cached_download(ami.URL, ami.SHA256)
     run = pretrain(config, source, PRIMOCK.value, VOXCONVERSE.value, OUT.value)

@@ -15,7 +15,8 @@ from collections.abc import Callable, Sequence
 
 from floorjax.base.writing import write_user_file
 from floorjax.launch.command import Command, dispatch
-from floorjax.launch.shared import CPU_HELP, choose_platform, show
+from floorjax.launch.process import CPU_HELP, configure_training
+from floorjax.launch.shared import show
 
 _ALIGNED = "A word-aligned feature file: MMSA's aligned_50.pkl, or an .npz."
 _FROZEN = "A frozen study, or its refit."
@@ -61,7 +62,7 @@ def _study(command: Command) -> Callable[[], None]:
         from floorjax.sentiment.config import StudyConfig
         from floorjax.sentiment.study import run_study
 
-        choose_platform(cpu.value)
+        configure_training(cpu.value)
         show(*run_study(StudyConfig().changed(command.overrides), aligned.value, unaligned.value, out.value), out.value)
 
     return run
@@ -76,7 +77,7 @@ def _refit(command: Command) -> Callable[[], None]:
         from floorjax.sentiment.locked import refit
         from floorjax.sentiment.selected import SelectedModel
 
-        choose_platform(cpu.value)
+        configure_training(cpu.value)
         done = refit(SelectedModel(folder.value), aligned.value, out.value).manifest
         print(
             f"{done.model}, seed {done.seed}: epoch {done.epoch} on {done.training_clips:,} clips", out.value, sep="\n"

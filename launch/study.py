@@ -3,33 +3,34 @@
     floorjax study --config=person_set --data=DATA --out=DIR
 
 Any config field is a flag too: --size=smoke, --folds=cross_fit, --seeds=0,1, --only=g_a,wearer_set, --epochs=2.
+--help with a --config lists them.
 """
 
+from absl import flags
+
+import floorjax
 from floorjax.launch.command import Command
-from floorjax.launch.shared import CPU_HELP, choose_platform, load_config, show_text
+from floorjax.launch.process import CPU_HELP, configure_training
+from floorjax.launch.shared import ConfigFlags, show_text
 
 command = Command(__doc__, takes_overrides=True)
-CONFIG = command.text(
-    "config",
-    None,
-    "person_set, ami_gaze, sensor_noise, loss_structure, floor_diagnostics, egospeak or missing_modalities.",
-    required=True,
+_SHIPPED = "person_set, ami_gaze, sensor_noise, loss_structure, floor_diagnostics, egospeak, missing_modalities"
+CONFIG = ConfigFlags(command, f"{_SHIPPED} or any training config", for_study=True)
+SWEEP = command.define(
+    flags.DEFINE_multi_string, "sweep", [], "FIELD=VALUE,VALUE: adds a variant for each. Repeat it for a grid."
 )
-DATA = command.path("data", "A prepared dataset.")
 OUT = command.path("out", "The study's folder.")
 CPU = command.switch("cpu", CPU_HELP)
 
 
 @command.launcher
 def main() -> None:
-    from floorjax.store.prepared import PreparedDataset
-    from floorjax.studies.config import StudyConfig
-    from floorjax.studies.run_study import run_study
+    from floorjax.studies.sweeps import parse_sweep
 
-    choose_platform(CPU.value)
-    data = PreparedDataset(DATA.value)
-    config = load_config(CONFIG.value, data.manifest.corpus, StudyConfig).overridden(command.overrides)
-    show_text(run_study(config, data, OUT.value), OUT.value)
+    configure_training(CPU.value)
+    data = floorjax.load_dataset(CONFIG.data.value)
+    report = floorjax.study(CONFIG.load(data.manifest.corpus), data, OUT.value, parse_sweep(SWEEP.value))
+    show_text(report.headlines, OUT.value)
 
 
 if __name__ == "__main__":

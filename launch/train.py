@@ -3,14 +3,16 @@
     floorjax train --config=ami --data=DATA --seed=0 --out=RUN
 
 Any config field is a flag too, by its dotted path or a unique end of it: --model.width=128, --epochs=2.
+--help with a --config lists them.
 """
 
+import floorjax
 from floorjax.launch.command import Command
-from floorjax.launch.shared import CPU_HELP, choose_platform, load_config
+from floorjax.launch.process import CPU_HELP, configure_training
+from floorjax.launch.shared import ConfigFlags
 
 command = Command(__doc__, takes_overrides=True)
-CONFIG = command.text("config", None, "A training config, such as simulated, ami or easycom.", required=True)
-DATA = command.path("data", "A prepared dataset.")
+CONFIG = ConfigFlags(command, "A training config, such as simulated, ami or easycom", for_study=False)
 OUT = command.path("out", "The run's folder.")
 CPU = command.switch("cpu", CPU_HELP)
 COORDINATOR = command.text("coordinator", None, "HOST:PORT of process 0, to train across processes. srun needs none.")
@@ -20,17 +22,13 @@ PROCESS_ID = command.number("process_id", None, "This process's number, from 0."
 
 @command.launcher
 def main() -> None:
-    from floorjax.runs.config import RunConfig
-    from floorjax.runs.train import train_run
-    from floorjax.store.prepared import PreparedDataset
     from floorjax.training.hosts import join
 
-    choose_platform(CPU.value)
+    configure_training(CPU.value)
     join(COORDINATOR.value, PROCESSES.value, PROCESS_ID.value)
-    data = PreparedDataset(DATA.value)
-    config = load_config(CONFIG.value, data.manifest.corpus, RunConfig).changed(command.overrides)
-    run = train_run(config, data, OUT.value)
-    print(f"epoch {run.result.selected_epoch} of {config.optimiser.epochs}, {run.result.parameters:,} parameters")
+    data = floorjax.load_dataset(CONFIG.data.value)
+    run = floorjax.train(CONFIG.load(data.manifest.corpus), data, OUT.value)
+    print(f"epoch {run.result.selected_epoch} of {run.config.optimiser.epochs}, {run.result.parameters:,} parameters")
     print(run.folder)
 
 

@@ -35,11 +35,9 @@ def ami_dev(shared_data):
 @pytest.fixture(scope="session")
 def simulated(tmp_path_factory):
     """A small prepared corpus. Tests that score its test split, or add to it, copy it first."""
-    from floorjax.corpora.simulator import Simulation
-    from floorjax.ingest.sources import prepare_simulated
-    from floorjax.protocol.settings import Protocol
+    from floorjax import prepare
 
-    return prepare_simulated(Simulation(recordings=10, seconds=120), tmp_path_factory.mktemp("simulated"), Protocol())
+    return prepare("simulated", tmp_path_factory.mktemp("simulated"), recordings=10, seconds=120)
 
 
 @pytest.fixture(scope="session")

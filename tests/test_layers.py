@@ -4,28 +4,31 @@ import ast
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-ARRAYS = {"models", "losses", "transforms"}
 # A package may also import base, and whatever the packages listed for it may.
 MAY_IMPORT = {
     "base": set(),
     "timeline": set(),
-    "corpora": {"timeline"},
     "protocol": {"timeline"},
     "features": {"timeline"},
+    "corpora": {"protocol", "features"},
     "extraction": {"features"},
-    "store": {"protocol"},
-    "dataset": {"store", "features"},
-    **dict.fromkeys(ARRAYS, ARRAYS),
-    "training": set(),
+    "store": {"protocol", "features"},
+    "models": {"losses", "transforms", "protocol", "features"},
+    "losses": {"models"},
+    "transforms": {"models"},
+    "training": {"transforms"},
+    "input_pipeline": {"store", "models"},
     "stats": set(),
     "evaluation": {"store", "stats"},
-    "runs": {"corpora", "extraction", "dataset", "models", "training", "evaluation"},
+    "ingest": {"corpora", "extraction", "input_pipeline", "stats"},
+    "runs": {"ingest", "training", "evaluation"},
     "report": {"evaluation"},
-    "studies": {"runs", "report"},
-    **{area: {"studies"} for area in ("annotation", "streaming", "sentiment")},
+    "scoring": {"runs", "report"},
+    "studies": {"scoring"},
+    **{area: {"scoring"} for area in ("annotation", "streaming", "sentiment")},
     "playback": {"streaming"},
 }
-LIBRARY_OWNERS = {"tensorflow": "dataset", "tensorflow_datasets": "dataset", "torch": "extraction"}
+LIBRARY_OWNERS = {"tensorflow": "store", "tensorflow_datasets": "store", "torch": "extraction"}
 
 
 def allowed(package):

@@ -1,8 +1,9 @@
-"""File locks, and the claim that ties an output folder to one job."""
+"""File locks, and the check that ties an output folder to one job."""
 
 import contextlib
+import fnmatch
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import filelock
 
 from floorjax.base.errors import FloorjaxError, listed
 from floorjax.base.reading import read_stored
-from floorjax.base.settings import Settings, differences
+from floorjax.base.settings import Settings, differences, flattened
 from floorjax.base.writing import write_stored
 
 JOB_FILE = "job.json"
@@ -36,11 +37,16 @@ def exclusive(lock_file: Path, source: object, wait: bool = False) -> Iterator[N
 
 @contextlib.contextmanager
 def lock_output_dir(
-    folder: Path, job: Mapping[str, Any], wait: bool = False, schema: type[Settings] = Settings
+    folder: Path,
+    job: Mapping[str, Any],
+    wait: bool = False,
+    schema: type[Settings] = Settings,
+    may_change: Collection[str] = (),
 ) -> Iterator[None]:
     """Locks `folder` for `job`. It must be new, empty, or hold earlier output of the very same job.
 
-    A field of `schema` that an earlier release did not store counts as its default.
+    A field of `schema` that an earlier release did not store counts as its default. `may_change` has glob patterns of
+    the dotted keys that are not compared.
     """
     if folder.is_file():
         raise FloorjaxError(f"{folder}: is a file, but a folder is needed")
@@ -51,12 +57,18 @@ def lock_output_dir(
     with exclusive(folder / _LOCK_FILE, folder, wait):
         if not (folder / JOB_FILE).exists():
             write_stored(folder / JOB_FILE, JOB_FORMAT, job)
-        elif changes := differences(*map(schema.completed, (read_job(folder), json.loads(json.dumps(job))))):
+        elif changes := differences(*(_compared(each, schema, may_change) for each in (read_job(folder), job))):
             raise FloorjaxError(f"{folder}: holds other work ({listed(changes, 3)}); choose a new folder")
         yield
 
 
+def _compared(job: Mapping[str, Any], schema: type[Settings], may_change: Collection[str]) -> dict[str, Any]:
+    flat = flattened(schema.completed(json.loads(json.dumps(job))))
+    return {key: value for key, value in flat.items() if not any(fnmatch.fnmatch(key, each) for each in may_change)}
+
+
 def read_job(folder: Path) -> dict[str, Any]:
+    """What the folder's job.json says that it holds."""
     if not (folder / JOB_FILE).is_file():
         raise FloorjaxError(f"{folder}: not a floorjax run or study (it has no {JOB_FILE})")
     return read_stored(folder / JOB_FILE, JOB_FORMAT)

@@ -11,6 +11,8 @@ from lxml import etree
 from floorjax.base.errors import FloorjaxError, error_context, listed
 from floorjax.base.progress import progress
 from floorjax.corpora.corpus import Corpus
+from floorjax.corpora.recipe import Facts, Recipe
+from floorjax.protocol.splits import named_split
 from floorjax.timeline.clock import to_ms
 from floorjax.timeline.recording import GROUP, Gaze, Recording, Utterance
 
@@ -58,7 +60,7 @@ class _Files:
 
 
 def read_ami(source: Path, only: Collection[str] | None = None) -> Corpus:
-    """Every meeting that is present, or `only` those named."""
+    """Reads every meeting that is present, or `only` those named."""
     files = _Files(source)
     recordings, absent = [], []
     for meeting in progress(list(files.elements(_MEETINGS)), "reading AMI"):
@@ -143,3 +145,11 @@ def _times(element: etree._Element) -> tuple[int, int] | None:
         return None
     times = to_ms(float(start)), to_ms(float(end))
     return times if times[1] > times[0] else None
+
+
+RECIPE = Recipe(
+    read=lambda source, settings: read_ami(source),
+    facts=Facts(annotations_only=True, partly_annotated=True),
+    download=(URL, SHA256),
+    split=lambda corpus: named_split("ami"),
+)

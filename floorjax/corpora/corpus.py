@@ -16,6 +16,8 @@ Pixels = Annotated[float, Field(allow_inf_nan=False, gt=-1e6, lt=1e6)]
 
 @dataclasses.dataclass(frozen=True)
 class Corpus:
+    """Recordings, and what their reader has to say about them."""
+
     name: str
     recordings: Sequence[Recording]
     notes: Sequence[str] = ()  # what was absent, dropped or assumed; printed once and kept in the manifest
@@ -31,10 +33,12 @@ class Tally:
         self._counts: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
 
     def add(self, what: str, recording: str, count: int = 1) -> None:
+        """Counts `what` in this recording."""
         if count:
             self._counts[what][recording] += count
 
     def notes(self) -> list[str]:
+        """A line for each kind, with its count and some of its recordings."""
         return [
             f"{what}: {counts.total()} ({listed(sorted(counts, key=natural_order), 3)})"
             for what, counts in self._counts.items()
@@ -42,6 +46,6 @@ class Tally:
 
 
 def files_with_suffix(paths: Iterable[Path], *suffixes: str) -> list[Path]:
-    """In natural order, whatever the suffix's letter case, and without the hidden files that archivers leave."""
+    """The files with any of these suffixes, in natural order, in any letter case, without hidden ones."""
     found = (path for path in paths if path.suffix.lower() in suffixes and not path.name.startswith("."))
     return sorted(filter(Path.is_file, found), key=lambda path: natural_order(str(path)))

@@ -19,6 +19,8 @@ from floorjax.base.reading import read_json
 from floorjax.base.settings import Settings, validated
 from floorjax.corpora.corpus import Corpus, Pixels, Tally, files_with_suffix
 from floorjax.corpora.probe import probe
+from floorjax.corpora.recipe import Facts, Recipe
+from floorjax.protocol.splits import named_split
 from floorjax.timeline.recording import BOX, GROUP, MediaFile, Recording, Utterance, natural_order
 
 WEARER = "2"
@@ -80,6 +82,7 @@ class _Minute(NamedTuple):
 
 
 def read_easycom(source: Path, settings: EasyCom | None = None) -> Corpus:
+    """Reads every session under the dataset's root, or its Main folder."""
     root = source / "Main" if (source / "Main").is_dir() else source
     if not (root / SPEECH).is_dir():
         raise FloorjaxError(f"{source}: not EasyCom's root or its Main folder (it has no {SPEECH} folder)")
@@ -239,3 +242,11 @@ def _rejoined(earlier: list[Utterance], later: list[Utterance], edge: int) -> li
         else:
             joined.append(spoken)
     return joined
+
+
+RECIPE = Recipe(
+    read=read_easycom,
+    facts=Facts(media_subfolder="Main", has_photo_strip=True),
+    settings=EasyCom(),
+    split=lambda corpus: named_split("easycom"),
+)

@@ -15,6 +15,7 @@ from floorjax.base.reading import read_json
 from floorjax.base.settings import validated
 from floorjax.corpora.corpus import Corpus, Pixels, Tally
 from floorjax.corpora.probe import probe
+from floorjax.corpora.recipe import Facts, Recipe
 from floorjax.timeline import intervals
 from floorjax.timeline.clock import MAX_DURATION_MS, to_ms
 from floorjax.timeline.recording import BOX, MediaFile, Recording, Utterance, natural_order
@@ -88,7 +89,7 @@ class _File(TypedDict):
 
 
 def read_ego4d(source: Path) -> Corpus:
-    """`av_val` is the test split. The rest is train, out of which `prepare` takes dev."""
+    """Reads the AV annotations. `av_val` is the test split. The rest is train, out of which `prepare` takes dev."""
     files = _annotation_files(source)
     clips_folder = files[0].absolute().parent.parent / "clips"
     tally, recordings, split = Tally(), [], {}
@@ -204,3 +205,6 @@ def _boxes(person: int, track: list[_Box]) -> np.ndarray:
     records["start"], records["end"] = (np.rint((table[:, 0] + step) * 1000 / FPS) for step in (0, 1))
     records["corners"] = np.concatenate([table[:, 1:3], table[:, 1:3] + table[:, 3:]], axis=1)
     return records
+
+
+RECIPE = Recipe(read=lambda source, settings: read_ego4d(source), facts=Facts(media_subfolder="clips"))

@@ -1,5 +1,6 @@
 """EgoSpeak's layout, or a bare folder of (rows, 3) targets. Speech is rebuilt from the targets, on the 200 ms grid."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, NotRequired
 
@@ -10,6 +11,8 @@ from floorjax.base.progress import progress
 from floorjax.base.reading import read_json
 from floorjax.base.settings import Settings, validated
 from floorjax.corpora.corpus import Corpus, Tally, files_with_suffix
+from floorjax.corpora.recipe import Facts, Recipe, own_split
+from floorjax.protocol.splits import named_split
 from floorjax.timeline.activity import read_activity
 from floorjax.timeline.clock import ROW_MS
 from floorjax.timeline.intervals import runs_of
@@ -31,6 +34,8 @@ UNKNOWN_CAUSALITY = (
 
 
 class EgoSpeak(Settings):
+    """Where the split is found."""
+
     data_info: str = ""  # its path, if it is not in the source folder or the one above
     dataset: str = ""  # its key, if several fit the recordings
 
@@ -59,6 +64,7 @@ def feature_folders(source: Path) -> dict[str, Path]:
 
 
 def read_egospeak(source: Path, settings: EgoSpeak | None = None) -> Corpus:
+    """Makes recordings from EgoSpeak's per-row targets."""
     settings, folder, tally = settings or EgoSpeak(), _targets_folder(source), Tally()
     if not (files := files_with_suffix(folder.glob("*"), ".npy")):
         raise FloorjaxError(f"{source}: holds neither a {TARGETS} folder nor .npy targets")
@@ -108,3 +114,19 @@ def _split(info: Path, key: str, present: set[str]) -> dict[str, str]:
     if any(other != first for other in rest):
         raise FloorjaxError(f"{info}: {listed(fitting)} split these recordings differently; choose with --dataset")
     return first
+
+
+def _usual_split(corpus: Corpus) -> Mapping[str, str] | None:
+    """EasyCom keeps its dev session, and its test sessions stay closed, when it comes as EgoSpeak's arrays."""
+    easycom, names = named_split("easycom"), {recording.name for recording in corpus.recordings}
+    is_easycom = corpus.own_split == named_split("easycom_fixed") if corpus.own_split else names == set(easycom)
+    return easycom if is_easycom else own_split(corpus)
+
+
+RECIPE = Recipe(
+    read=read_egospeak,
+    facts=Facts(miniroad_state="vision"),
+    settings=EgoSpeak(),
+    split=_usual_split,
+    feature_folders=feature_folders,
+)

@@ -10,12 +10,14 @@ _LFS_POINTER = b"version https://git-lfs"
 
 
 class Probe(NamedTuple):
+    """What a media file's header says."""
+
     duration_ms: int
     size: tuple[int, int] | None  # of the picture
 
 
 def is_present(path: Path) -> bool:
-    """The pointer that Git LFS leaves in a file's place counts as absent."""
+    """Whether the file is there. The pointer that Git LFS leaves in a file's place counts as absent."""
     if not path.is_file():
         return False
     with path.open("rb") as file:

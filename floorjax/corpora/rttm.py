@@ -9,7 +9,9 @@ from pathlib import Path
 from floorjax.base.errors import FloorjaxError, error_context, listed
 from floorjax.base.progress import progress
 from floorjax.base.reading import read_text
+from floorjax.base.settings import Settings
 from floorjax.corpora.corpus import Corpus, Tally, files_with_suffix
+from floorjax.corpora.recipe import Facts, Recipe
 from floorjax.timeline.clock import to_ms
 from floorjax.timeline.intervals import Intervals, union
 from floorjax.timeline.recording import AUDIO_SUFFIXES, VIDEO_SUFFIXES, MediaFile, Recording, Utterance, natural_order
@@ -21,6 +23,13 @@ _OTHER_TYPES = {
 _COMMENT = re.compile(r"^\s*[;#].*|\s;;.*")
 
 
+class Rttm(Settings):
+    """What RTTM itself does not say."""
+
+    uem: str = ""  # a file or folder with the annotated time
+    wearer: str = ""  # by default, each speaker in turn
+
+
 @dataclasses.dataclass
 class _Turns:
     file: Path
@@ -29,7 +38,7 @@ class _Turns:
 
 
 def read_rttm(source: Path, uem: Path | None = None, wearer: str | None = None) -> Corpus:
-    """A folder is searched for .rttm and media files, and for .uem files unless `uem` is given."""
+    """Reads a file, or a folder's .rttm and media files, and its .uem files unless `uem` is given."""
     folder = source if source.is_dir() else source.parent
     nearby = list(folder.rglob("*") if source.is_dir() else folder.glob("*"))
     tally = Tally()
@@ -162,3 +171,10 @@ def _media(paths: list[Path], duration: int) -> Iterator[MediaFile]:
     for kind, own in (("audio", sounds), ("video", videos)):
         if own:
             yield MediaFile(kind, own[0].as_posix(), 0, duration)
+
+
+RECIPE = Recipe(
+    read=lambda source, own: read_rttm(source, Path(own.uem).expanduser() if own.uem else None, own.wearer or None),
+    facts=Facts(annotations_only=True),
+    settings=Rttm(),
+)

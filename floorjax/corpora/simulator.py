@@ -1,7 +1,7 @@
 """A seeded simulator of group conversations. Whom a turn addresses is drawn afresh each time, so nothing that was
 said earlier predicts it: only a cue that a stream plants can."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 import numpy as np
@@ -9,6 +9,9 @@ from pydantic import Field
 
 from floorjax.base.settings import Settings
 from floorjax.corpora.corpus import Corpus
+from floorjax.corpora.recipe import Facts, Recipe
+from floorjax.features.simulated import simulated_streams
+from floorjax.features.stream import Block, StreamSpec
 from floorjax.timeline.recording import BOX, GROUP, Recording, Utterance
 
 WEARER = "0"
@@ -19,6 +22,8 @@ _SPLIT_CYCLE = ("train", "dev", "test", "train", "train")
 
 
 class Simulation(Settings):
+    """The simulated corpus's size, and the widths of its streams."""
+
     world: Literal["person", "pooled", "none"] = "person"  # where the addressee cue shows
     seed: int = Field(0, ge=0)
     recordings: int = Field(60, ge=1, le=10_000)
@@ -32,7 +37,7 @@ class Simulation(Settings):
 
 
 def simulate(settings: Simulation) -> Corpus:
-    """The conversations depend on the seed but not on the world."""
+    """The simulated conversations. They depend on the seed but not on the world."""
     recordings = [
         _conversation(f"sim{index:03}", settings.seconds * 1000, np.random.default_rng([settings.seed, index]))
         for index in range(settings.recordings)
@@ -119,3 +124,23 @@ def _faces(person: int, people: int, duration: int, rng: np.random.Generator) ->
     centre = np.array([_IMAGE[0] * person / people, _IMAGE[1] / 2]) + rng.normal(0, 15, (frames, 2))
     boxes["corners"] = np.concatenate([centre - 70, centre + 70], axis=1)
     return boxes[seen]
+
+
+def _streams(corpus: Corpus, settings: Simulation) -> Iterable[tuple[StreamSpec, Iterable[Block]]]:
+    shapes = {
+        "state": (settings.layers, settings.state_width),
+        "audio": (settings.audio_tokens, settings.audio_width),
+        "vision": (settings.vision_width,),
+        "tracks": (MAX_PEOPLE - 1, settings.track_width),
+    }
+    return simulated_streams(corpus.recordings, shapes, settings.world, settings.seed)
+
+
+RECIPE = Recipe(
+    read=lambda source, settings: simulate(settings),
+    facts=Facts(simulated=True),
+    settings=Simulation(),
+    settings_name="simulation",
+    split=lambda corpus: corpus.own_split,
+    streams=_streams,
+)

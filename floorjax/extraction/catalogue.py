@@ -1,7 +1,6 @@
 """The built-in extractors, by name. Each one's libraries are imported only when it is built."""
 
 import importlib.util
-import os
 from collections.abc import Mapping
 
 from floorjax.base.errors import FloorjaxError, listed
@@ -38,7 +37,7 @@ EXTRACTORS = {
 
 
 def build(name: str, options: ExtractOptions, device: str = "") -> Extractor:
-    """`device` is PyTorch's name for one; by default a GPU, if there is any."""
+    """The extractor of this name. `device` is PyTorch's name for one; by default a GPU, if there is any."""
     if name == "logmel":
         return LogMel(options.logmel)
     if name == SPEECH_CUES:
@@ -53,8 +52,6 @@ def build(name: str, options: ExtractOptions, device: str = "") -> Extractor:
         raise FloorjaxError(
             f'the {name} extractor needs {listed(absent)}; run `pip install ".[media]"` in the floorjax checkout'
         )
-    # PyTorch's threads otherwise spin between operations, which is many times slower once anything else needs a core.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     from floorjax.extraction import light, omni
 
     kinds = (light.LightAudio, light.LightVision, light.Tracks, omni.Omni)
@@ -62,7 +59,7 @@ def build(name: str, options: ExtractOptions, device: str = "") -> Extractor:
 
 
 def options_for(backbone: str, changes: Mapping[str, str]) -> ExtractOptions:
-    """Refuses a change to an extractor that the backbone does not run, since it would do nothing."""
+    """The extractors' settings with these changes. Refuses one to an extractor that the backbone does not run."""
     options, used = ExtractOptions().changed(changes), BACKBONES[backbone].values()
     if options.speech_cues.wearer != "worn":
         raise FloorjaxError("name the wearer with --wearer_channel or --wearer_speech_known")

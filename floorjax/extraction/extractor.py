@@ -48,7 +48,12 @@ class Extractor(abc.ABC):
     def spec(self, output: str, name: str, channel: int, slots: int = 1) -> StreamSpec:
         """The StreamSpec under which `output` is stored as `name`. Its origin records this extractor's settings."""
         kind, shape = self.outputs[output]
-        origin = {"extractor_version": VERSION, "backbone": self.backbone, "output": output, **self.settings.plain()}
+        origin = {
+            "extractor_version": VERSION,
+            "backbone": self.backbone,
+            "output": output,
+            **self.settings.identifying(self.backbone),
+        }
         return StreamSpec(
             name=name,
             kind=kind,

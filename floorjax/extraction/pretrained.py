@@ -18,7 +18,7 @@ from floorjax.extraction.settings import PretrainedSettings
 from floorjax.extraction.sound import RATE
 
 _FILES = ["*.safetensors", "*.json", "merges.txt"]  # nothing that can run code
-ModelSettings = TypeVar("SelectedModel", bound=PretrainedSettings)
+ModelSettings = TypeVar("ModelSettings", bound=PretrainedSettings)
 
 
 def locate(settings: ModelSettings) -> tuple[Path, ModelSettings]:
@@ -39,16 +39,22 @@ def locate(settings: ModelSettings) -> tuple[Path, ModelSettings]:
 
 @contextlib.contextmanager
 def loading(source: object) -> Iterator[None]:
+    """Keeps transformers quiet inside the block, and turns its errors into one that names `source`."""
+    verbosity, had_bars = transformers.logging.get_verbosity(), transformers.logging.is_progress_bar_enabled()
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
         yield
     except Exception as error:  # the hub, safetensors and tokenizers each raise their own, some a plain Exception
         raise FloorjaxError(f"{source} ({error!s:.200})") from error
+    finally:
+        transformers.logging.set_verbosity(verbosity)
+        if had_bars:
+            transformers.logging.enable_progress_bar()
 
 
 def load_model(kind: Any, types: Sequence[str], folder: Path, device: str, dtype: str = "float32") -> Any:
-    """Refuses another architecture or missing weights, for which transformers would draw random ones."""
+    """Loads a model. Refuses another architecture, or missing weights, which transformers would draw at random."""
     config = read_json(folder / "config.json")
     if (found := isinstance(config, dict) and config.get("model_type")) not in types:
         raise FloorjaxError(f"{folder}: holds a model of type {found}, but {types[0]} is needed")
@@ -82,6 +88,7 @@ class WhisperMels:
         self._front_end = transformers.WhisperFeatureExtractor(feature_size=mels)
 
     def __call__(self, sounds: Sequence[np.ndarray]) -> torch.Tensor:
+        """(sounds, mels, frames) of equally long 16 kHz sounds."""
         # As much silence as the last frames reach into gives what the usual padding, to minutes, would.
         length, hop = len(sounds[0]), self._front_end.hop_length
         made = self._front_end(list(sounds), sampling_rate=RATE, max_length=length + 3 * hop, return_tensors="pt")
@@ -95,5 +102,6 @@ def pixel_values(images: Any, mean: Sequence[float], spread: Sequence[float], de
 
 
 def to_numpy(**outputs: torch.Tensor) -> dict[str, np.ndarray]:
+    """Each tensor as a float32 array."""
     # The copy frees the whole sequence, of which an output is a small view.
     return {name: values.float().cpu().numpy().copy() for name, values in outputs.items()}

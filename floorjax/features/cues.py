@@ -22,6 +22,7 @@ POOLED_FEATURES = ("faces", *(f"{how}_{name}" for how in ("mean", "max") for nam
 _SPEAKING_MOTION, _MOTION_SLOPE = 0.4, 6.0
 _UNHEARD_SPEECH = 0.2  # how much a moving mouth counts while no voice is heard
 _FACING_DEGREES, _FACING_SLOPE_DEGREES = 25.0, 7.0
+_USUAL_OVERLAP = 0.2
 _VOICE_RANGE = (0.05, 0.5)  # Silero misses far more speech than it invents, so its doubt counts as speech
 
 
@@ -48,6 +49,14 @@ def activity(voice: np.ndarray) -> np.ndarray:
     """From Silero's probabilities to speech activity, which is exactly 0 or 1 wherever there is little doubt."""
     low, high = _VOICE_RANGE
     return np.clip(np.log(voice / low + 1e-9) / np.log(high / low), 0, 1)
+
+
+def with_unheard_overlap(wearer: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The others' activity on one microphone. Under the wearer's voice it is unknown, so it is about its usual share.
+
+    A 0 there would tell a model that they are silent.
+    """
+    return others + _USUAL_OVERLAP * wearer
 
 
 def speaking(motion: np.ndarray, voice: np.ndarray | float) -> np.ndarray:

@@ -11,11 +11,11 @@ STRETCH_ROWS = 1500  # conditions change every five minutes
 class SensorNoise(Settings):
     """Corrupts the streams `annotated_speech` and `annotated_faces`. 0 is exact, and 1 as measured on real media."""
 
-    speech: float = Field(0.0, ge=0, le=3)
-    speaking: float = Field(0.0, ge=0, le=3)
-    facing: float = Field(0.0, ge=0, le=3)
-    field_of_view: float = Field(360.0, ge=0, le=360)  # the camera's, in degrees
-    mixed: bool = False  # each stretch draws its own level around these, and some are exact
+    speech: float = Field(0.0, ge=0, le=3, description="Errors of annotated_speech, as a multiple of the measured.")
+    speaking: float = Field(0.0, ge=0, le=3, description="The same for speaking in annotated_faces.")
+    facing: float = Field(0.0, ge=0, le=3, description="The same for facing, with head pose in place of gaze.")
+    field_of_view: float = Field(360.0, ge=0, le=360, description="The simulated camera's, in degrees.")
+    mixed: bool = Field(False, description="Draw new levels around these every five minutes, some of them exact.")
 
 
 def by_stretch(values: np.ndarray, rows: int) -> np.ndarray:

@@ -1,11 +1,11 @@
 """Annotated speech as the speech cues would give it: late, with gaps, and deaf to overlap on one microphone."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
-from floorjax.features.cues import STEP_MS, STEPS
+from floorjax.features.cues import STEP_MS, STEPS, with_unheard_overlap
 from floorjax.features.sensor_noise import SensorNoise, by_stretch, last_change, smooth_noise, stretches, trailing_mean
 
 
@@ -28,10 +28,14 @@ class Microphone(NamedTuple):
 
 
 _EXACT = Microphone(Errors(), Errors(), hears_overlap=True)
+_OWN_CHANNEL = Errors(onset_lag_ms=350, offset_lag_ms=25, missed=0.04, false=0.002, gap_ms=130)
+_IN_THE_MIXTURE = Errors(onset_lag_ms=75, offset_lag_ms=50, missed=0.18, false=0.005, gap_ms=300)
+_NEAR = Errors(onset_lag_ms=75, offset_lag_ms=100, missed=0.15, false=0.005, gap_ms=400)
+_FAR = Errors(onset_lag_ms=200, offset_lag_ms=50, missed=0.45, false=0.03, gap_ms=700)
 _MICROPHONES = (
-    Microphone(Errors(350, 25, 0.04, 0.002, 130), Errors(350, 25, 0.04, 0.002, 130), hears_overlap=True),  # channels
-    Microphone(Errors(), Errors(75, 50, 0.18, 0.005, 300), hears_overlap=False),  # the wearer's speech is known
-    Microphone(Errors(75, 100, 0.15, 0.005, 400), Errors(200, 50, 0.45, 0.03, 700), hears_overlap=False),  # worn
+    Microphone(_OWN_CHANNEL, _OWN_CHANNEL, hears_overlap=True),
+    Microphone(Errors(), _IN_THE_MIXTURE, hears_overlap=False),  # the wearer's speech is known
+    Microphone(_NEAR, _FAR, hears_overlap=False),  # worn
 )
 _EXACT_SHARE = 0.25  # of the stretches, when they are mixed
 # Gaps mix three noises. By the mean length of a gap that each gives: its two time constants, in steps.
@@ -57,6 +61,7 @@ def sensed_speech(speech: np.ndarray, noise: SensorNoise, rng: np.random.Generat
     own, theirs = speech.reshape(-1, 2).T
     wearer = _sensed(own, errors[0], rng)
     others = _sensed(np.maximum(theirs, own * one_microphone), errors[1], rng) * (1 - wearer * one_microphone)
+    others = np.where(one_microphone, with_unheard_overlap(wearer, others), others)
     return np.stack([wearer, others], axis=1).reshape(speech.shape)
 
 
@@ -69,7 +74,7 @@ def _sensed(share: np.ndarray, errors: Errors, rng: np.random.Generator) -> np.n
     lagged = np.where(on, noticed, (1 - noticed) * np.r_[0, noticed * on][began])
     lagged = np.maximum(lagged, on * np.r_[0, lagged * ~on][began])
     weights = (np.interp(errors.gap_ms, list(_GAP_NOISES), own) for own in np.eye(len(_GAP_NOISES)))
-    noise = sum(
+    noise: Any = sum(
         np.sqrt(x) * _smoothed_twice(rng, steps, *own) for x, own in zip(weights, _GAP_NOISES.values(), strict=True)
     )
     false = _bursts(_smoothed_twice(rng, steps, *_GAP_NOISES[350]), errors.false)

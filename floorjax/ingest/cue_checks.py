@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw
 from floorjax.base.progress import progress
 from floorjax.base.tables import Cell, Number, Table
 from floorjax.base.writing import atomic_file
+from floorjax.corpora.registry import facts_of
 from floorjax.extraction.decoding import Media
 from floorjax.features.cues import FACE_FEATURES
 from floorjax.features.oracle import activity_tokens
@@ -49,7 +50,7 @@ def write_sheet(data: PreparedDataset, stream: Stream, files: Mapping[str, Seque
     for place, slot in progress(seen[np.linspace(0, len(seen) - 1, min(len(seen), _CROPS)).astype(int)], "sheet"):
         name = names[index := int(np.searchsorted(starts, place, side="right")) - 1]
         cutoff = int(place - starts[index] + 1) * ROW_MS
-        media = Media(files[name], has_strip=data.manifest.corpus == "easycom")
+        media = Media(files[name], has_strip=facts_of(data.manifest.corpus).has_photo_strip)
         if frame := media.frame_before(cutoff):  # its video may be on another host
             cues = dict(zip(FACE_FEATURES, values[place, slot].tolist(), strict=True))
             tiles.append(_tile(frame.image(), cues, f"{cutoff / 1000:.1f} s, {stream.people[name][slot]}, {name}"))

@@ -12,6 +12,7 @@ from floorjax.base.hashing import hash_file
 from floorjax.base.locks import exclusive
 from floorjax.base.progress import note, progress
 from floorjax.base.settings import differences, validated
+from floorjax.corpora.registry import facts_of
 from floorjax.extraction.catalogue import BACKBONES, EXTRACTORS, FACES, build
 from floorjax.extraction.decoding import KINDS, VIDEO, Media, Wearer
 from floorjax.extraction.extractor import Extractor, RecurrentExtractor, empty_window, encode_rows, kinds_needed
@@ -30,6 +31,8 @@ from floorjax.timeline.recording import MediaFile
 
 @dataclasses.dataclass(frozen=True)
 class Extraction:
+    """What `floorjax extract` is asked to do."""
+
     backbone: str
     options: ExtractOptions = dataclasses.field(default_factory=ExtractOptions)
     streams: Sequence[str] = ()  # by default, all that the backbone and the corpus allow
@@ -47,7 +50,7 @@ class _Target(NamedTuple):
 
 
 def extract(data: PreparedDataset, media: Path | None, job: Extraction) -> list[Stream]:
-    """Run again, it does only what is missing. Returns the streams, or none while other shards have work left."""
+    """Extracts and stores whatever is missing. Returns the streams, or none while other shards have work left."""
     files = find_media(data, media)
     targets = _targets(data, job, set(KINDS) - {file.kind for own in files.values() for file in own})
     names = _share(data, *job.shard)
@@ -167,7 +170,7 @@ def _extract_recording(
     extractors = _extractors([target for own in missing.values() for target in own])
     extractors = [each for each in extractors if wearer or not each.per_view]
     faces = annotated_faces(recording) if any("tracks" in each.outputs for each in extractors) else None
-    media = Media(files, faces, data.manifest.corpus == "easycom", wearer or Wearer())
+    media = Media(files, faces, facts_of(data.manifest.corpus).has_photo_strip, wearer or Wearer())
     empty = empty_window(extractors, job.options.channel)
     windows = span_windows(media.bins(kinds_needed(extractors), job.options.channel), recording.row_spans, empty)
     shown = iter(

@@ -6,12 +6,10 @@ from pathlib import Path
 from floorjax.base.errors import FloorjaxError, listed
 from floorjax.base.progress import progress
 from floorjax.corpora.probe import is_present
+from floorjax.corpora.registry import facts_of
 from floorjax.extraction.decoding import AUDIO, VIDEO, whole_file
 from floorjax.store.prepared import PreparedDataset
 from floorjax.timeline.recording import AUDIO_SUFFIXES, VIDEO_SUFFIXES, MediaFile
-
-# The corpora whose readers name every file, and the folder below a download's root that the names start from.
-_LISTED = {"easycom": "Main", "ego4d": "clips"}
 
 
 def find_media(data: PreparedDataset, folder: Path | None) -> dict[str, list[MediaFile]]:
@@ -20,7 +18,7 @@ def find_media(data: PreparedDataset, folder: Path | None) -> dict[str, list[Med
         raise FloorjaxError(f"{data.folder}: knows of no media folder; pass --media")
     if not folder.is_dir():
         raise FloorjaxError(f"{folder}: no such folder")
-    if below := _LISTED.get(data.manifest.corpus):
+    if below := facts_of(data.manifest.corpus).media_subfolder:
         root = folder / below if (folder / below).is_dir() else folder
         found = {name: _listed(root, data.recording(name).media) for name in progress(data.entries, "finding media")}
     else:

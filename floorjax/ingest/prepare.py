@@ -58,7 +58,7 @@ def prepare(
             "splits": {entry.name: entry.split for entry in manifest.recordings},
             "streams": {spec.name: spec.plain() for spec, _ in streams},
         }
-        with lock_output_dir(out, job):
+        with lock_output_dir(out, job, schema=Manifest):
             if not (out / prepared.MANIFEST).exists():
                 shutil.copytree(scratch, out / prepared.TIMELINES, dirs_exist_ok=True)
                 write_stored(out / prepared.MANIFEST, prepared.FORMAT, manifest.plain())

@@ -40,12 +40,12 @@ class AnnotatedCues:
         self.stream = Stream(spec=spec, digest=digest, rows=source.rows, people=people, masked_rows=0)
 
     def moments(self, names: Sequence[str]) -> np.ndarray:
-        """As `stream_moments`, of the exact annotations."""
+        """The exact annotations' count, sum and sum of squares in these recordings."""
         chosen = set(names) & set(self._names)
         return stream_moments(self._data, self._source, list(chosen))[..., :_WIDTH]
 
     def columns(self) -> tuple[Column, Column]:
-        """The values and the mask. Views in which nobody is ever seen share one blank stretch, at the start."""
+        """The columns of the values and the mask. Views in which nobody is ever seen share one blank stretch."""
         data, spec = self._data, self.stream.spec
         views = [view for name in self._names for view in data.entries[name].views]
         blank = max((self.stream.rows[view] for view in self.stream.rows.keys() - views), default=0)

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -23,6 +24,8 @@ CACHE = "cache"
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Column:
+    """A flat file with the rows of every view, one after the other."""
+
     path: Path
     dtype: np.dtype
     shape: tuple[int, ...]  # of one row
@@ -30,10 +33,17 @@ class Column:
 
     @property
     def row_bytes(self) -> int:
+        """The size of one row."""
         return self.dtype.itemsize * int(np.prod(self.shape))
 
+    @functools.cached_property
+    def mapped_bytes(self) -> np.ndarray:
+        """(rows, row_bytes), mapped from the file."""
+        return np.asarray(np.memmap(self.path, mode="r")).reshape(-1, self.row_bytes)
+
     def mapped(self) -> np.ndarray:
-        return np.asarray(np.memmap(self.path, self.dtype, "r")).reshape(-1, *self.shape)
+        """(rows, *shape), mapped from the file."""
+        return self.mapped_bytes.view(self.dtype).reshape(-1, *self.shape)
 
     def places(self, windows: np.ndarray, rows: int) -> np.ndarray:
         """(windows, rows) of row numbers, which run on past each window's length."""
@@ -41,11 +51,12 @@ class Column:
 
 
 def view_names(data: PreparedDataset) -> list[str]:
+    """Every view of the dataset. A window names its view by its index here."""
     return [view for entry in data.entries.values() for view in entry.views]
 
 
 def stream_columns(data: PreparedDataset, stream: Stream) -> tuple[Column, Column]:
-    """The values and the mask."""
+    """The columns of a stored stream's values and mask."""
     spec, stem = stream.spec, f"{stream.spec.name}-{stream.digest[:16]}"
     starts = dict(zip(stream.rows, itertools.accumulate(stream.rows.values(), initial=0), strict=False))
     first_rows = np.array([starts[stream.key(entry, view)] for entry in data.entries.values() for view in entry.views])
@@ -58,6 +69,8 @@ def stream_columns(data: PreparedDataset, stream: Stream) -> tuple[Column, Colum
 
 
 def label_column(data: PreparedDataset) -> Column:
+    """Each row's dense targets and open events, as ROW_LABELS records."""
+
     def make(view: View) -> np.ndarray:
         return labels.row_labels(view, data.targets(view), find_events(view, "pre", data.protocol))
 
@@ -65,6 +78,7 @@ def label_column(data: PreparedDataset) -> Column:
 
 
 def person_column(data: PreparedDataset, tracks: Stream) -> Column:
+    """What is known of the person in each of the tracks' slots, as PERSON_LABELS records."""
     slots = tracks.spec.shape[0]
 
     def make(view: View) -> np.ndarray:

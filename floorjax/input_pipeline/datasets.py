@@ -1,51 +1,56 @@
-"""The tf.data pipeline: it reads batches of windows ahead of the step that needs them."""
+"""Batches as a tf.data.Dataset, which reads ahead of the step that needs them."""
 
-import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
+from typing import Any
 
+import jax
 import numpy as np
 
 from floorjax.base.errors import error_context
-from floorjax.input_pipeline.columns import Column
-from floorjax.input_pipeline.reading import window_reader
+from floorjax.input_pipeline.batches import BatchReader
+from floorjax.models.objective import Batch
 from floorjax.store.lazy_tensorflow import tensorflow
 
 _PREFETCH = 2
-_ELEMENT_BYTES = 2 << 20  # small batches share one element, which has a fixed cost
 
 
-def read_batches(columns: Sequence[Column], windows: np.ndarray, rows: int) -> Iterator[list[np.ndarray]]:
-    """For each step of (steps, batch) windows, one (batch, rows, ...) array a column, padded with zeros."""
-    batch = windows.shape[1]
-    together = max(1, _ELEMENT_BYTES // (batch * rows * sum(column.row_bytes for column in columns)))
-    with contextlib.ExitStack() as stack:
-        readers = [window_reader(stack, column, rows) for column in columns]
-
-        def read(step: int) -> list[np.ndarray]:
-            return [reader(windows[step : step + together].ravel()) for reader in readers]
-
-        for element in read_ahead(read, range(0, len(windows), together), columns):
-            arrays = [
-                content.view(column.dtype).reshape(-1, batch, rows, *column.shape)
-                for content, column in zip(element, columns, strict=True)
-            ]
-            yield from map(list, zip(*arrays, strict=True))
+def batch_dataset(reader: BatchReader) -> Any:
+    """A tf.data.Dataset with one Batch of tensors for each step."""
+    return _stacked_dataset([reader]).unbatch()
 
 
-def read_ahead(
-    read: Callable[[int], list[np.ndarray]], steps: range, columns: Sequence[Column]
-) -> Iterator[Sequence[np.ndarray]]:
-    """Each step's bytes by column."""
-    tf, held = tensorflow(), [read]  # TensorFlow keeps its function alive for good, so that must end up holding nothing
-    types = [tf.uint8] * len(columns)
-    raw = tf.autograph.experimental.do_not_convert(
-        lambda step: tuple(tf.numpy_function(lambda step: held[0](step), [step], types))
-    )
+def numpy_batches(reader: BatchReader) -> Iterator[Batch]:
+    """The same as NumPy arrays. Stacks are split here, which is quicker than in TensorFlow."""
+    for stack in read_ahead(reader):
+        leaves, structure = jax.tree.flatten(stack)
+        yield from (jax.tree.unflatten(structure, step) for step in zip(*leaves, strict=True))
+
+
+def read_ahead(reader: BatchReader) -> Iterator[Batch]:
+    """Each stack of batches, from tf.data's prefetch."""
+    held = [reader]
+    try:
+        with error_context(next(iter(reader.inputs.values())).mask.path.parent, tensorflow().errors.OpError):
+            yield from _stacked_dataset(held).as_numpy_iterator()
+    finally:
+        held.clear()  # TensorFlow keeps its function alive for good, so that must end up holding nothing
+
+
+def _stacked_dataset(held: list[BatchReader]) -> Any:
+    tf, steps = tensorflow(), len(held[0].windows)
+    blanks, structure = jax.tree.flatten(held[0].read(steps))
+
+    def read(step: np.ndarray) -> list[np.ndarray]:
+        return jax.tree.leaves(held[0].read(int(step)))
+
+    def as_tensors(step: Any) -> Batch:
+        tensors = tf.numpy_function(read, [step], [tf.as_dtype(blank.dtype) for blank in blanks])
+        for tensor, blank in zip(tensors, blanks, strict=True):
+            tensor.set_shape((None, *blank.shape[1:]))
+        return jax.tree.unflatten(structure, tensors)
+
     options = tf.data.Options()  # there is nothing to rewrite or tune, and trying takes longer than a short epoch
     options.experimental_optimization.apply_default_optimizations = options.autotune.enabled = False
-    elements = tf.data.Dataset.range(steps.start, steps.stop, steps.step).map(raw).prefetch(_PREFETCH)
-    try:
-        with error_context(columns[0].path.parent, tf.errors.OpError):
-            yield from elements.with_options(options).as_numpy_iterator()
-    finally:
-        held.clear()
+    first_steps = tf.data.Dataset.range(0, steps, held[0].steps_at_once)
+    stacks = first_steps.map(tf.autograph.experimental.do_not_convert(as_tensors))
+    return stacks.prefetch(_PREFETCH).with_options(options)

@@ -17,11 +17,18 @@ _WINDOWS_AT_ONCE = 1 << 18
 
 
 class Batching(Settings):
-    batch_size: int = Field(32, ge=1)  # windows in a step, over all devices
-    window_rows: int = Field(64, ge=1, le=4096)  # every one of them gets a loss
-    context_rows: int = Field(16, ge=0, le=4096)  # read before them, to warm the state up
-    epoch_share: float = Field(1.0, gt=0, le=1)  # of the windows, drawn anew in each epoch
-    max_epoch_steps: int = Field(0, ge=0)  # 0 sets no limit
+    """How an epoch is cut into windows and steps."""
+
+    batch_size: int = Field(32, ge=1, description="Windows in a step, over all devices.")
+    window_rows: int = Field(64, ge=1, le=4096, description="The rows of a window that get a loss; a row is 200 ms.")
+    context_rows: int = Field(16, ge=0, le=4096, description="Rows that are read before those, to warm the state up.")
+    epoch_share: float = Field(1.0, gt=0, le=1, description="The share of the windows that each epoch draws.")
+    max_epoch_steps: int = Field(0, ge=0, description="End each epoch after so many steps; 0 sets no limit.")
+
+    @property
+    def rows(self) -> int:
+        """The whole length of a window."""
+        return self.context_rows + self.window_rows
 
 
 def span_windows(data: PreparedDataset, names: Sequence[str]) -> np.ndarray:
@@ -33,6 +40,7 @@ def span_windows(data: PreparedDataset, names: Sequence[str]) -> np.ndarray:
 
 
 def steps_per_epoch(spans: np.ndarray, config: Batching) -> int:
+    """The number of batches in an epoch over these spans."""
     steps = int(np.ceil(_window_counts(spans, config).sum() * config.epoch_share / config.batch_size))
     return min(steps, config.max_epoch_steps or steps)
 
@@ -64,7 +72,7 @@ def epoch_windows(
 
 
 def sequential_windows(spans: np.ndarray, batch_size: int, chunk_rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """(steps, lanes) windows that walk each span in order down one lane, and which of them start a span."""
+    """(steps, batch) windows that walk each span in order in one slot of the batch, and which of them start one."""
     free_at = [(0, slot) for slot in range(batch_size)]
     placed = []
     for view, start, length, _ in spans.tolist():

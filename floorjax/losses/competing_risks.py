@@ -4,7 +4,7 @@ import chex
 import jax
 import jax.numpy as jnp
 
-CENSORED, CHANGE, RIVAL = range(3)
+from floorjax.protocol.labels import CAUSES
 
 
 def _log_survival(logits: jax.Array) -> jax.Array:
@@ -21,7 +21,7 @@ def competing_risk_loss(logits: jax.Array, last_bin: jax.Array, cause: jax.Array
     """
     chex.assert_equal_shape([logits[..., 0, 0], last_bin, cause])
     bins = jnp.arange(1, logits.shape[-2] + 1)
-    met = (bins == last_bin[..., None])[..., None] & (cause[..., None, None] == jnp.array([CHANGE, RIVAL]))
+    met = (bins == last_bin[..., None])[..., None] & (cause[..., None, None] == jnp.array(CAUSES))
     survived = jnp.where(bins <= last_bin[..., None], _log_survival(logits), 0)
     return -survived.sum(axis=-1) - jnp.where(met, logits, 0).sum(axis=(-2, -1))
 

@@ -1,4 +1,4 @@
-"""The floor model: fused inputs, a trunk, an optional gated branch, and dense and event readouts."""
+"""The floor model: an embedding of the inputs, a trunk, an optional gated branch, and dense and event readouts."""
 
 import functools
 import math
@@ -10,41 +10,50 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from floorjax.models.config import ModelConfig
-from floorjax.models.layers import GRU, INIT, Dense, attend
+from floorjax.models.branches import EMBEDDING, BranchOutput
+from floorjax.models.config import NO_BRANCH, ROLES, ModelConfig
+from floorjax.models.layers import INIT, Dense, as_tokens, attend
+from floorjax.models.parts import build_branch, build_trunk, parts_of
 from floorjax.models.products import bf16_matmul
-from floorjax.models.wearer_set import WearerSet, empty_set_state
+from floorjax.models.registry import BRANCH, TRUNK
+from floorjax.protocol.events import FAMILIES
+from floorjax.protocol.labels import CAUSES
+from floorjax.timeline.clock import HORIZONS
 from floorjax.transforms.masked import Masked, zero_masked
-
-HORIZONS = 10
-FAMILIES = 2
-CAUSES = 2  # the wearer's change, then the rival
-BRANCH = "branch"  # the parameters that a trained model without a branch lacks
 
 State = dict[str, Any]
 Outputs = dict[str, jax.Array]
 
 
 def empty_state(config: ModelConfig, batch: int, slots: int = 0) -> State:
-    """The state at the start of a valid span. It is all zeros, so clearing a lane is a multiplication."""
-    state: State = {}
-    if config.trunk == "gru":
-        state["trunk"] = jnp.zeros((batch, config.width))
-    if config.branch == "person_set":
-        state[BRANCH] = empty_set_state(batch, slots, config.branch_width)
-    elif config.branch in ("temporal", "pooled"):
-        state[BRANCH] = jnp.zeros((batch, config.branch_width))
+    """The state at the start of a valid span. It is all zeros, so a sequence is reset by clearing it."""
+    state = {TRUNK: build_trunk(config, parent=None).initial_state(batch)}
+    if config.branch != NO_BRANCH:
+        state[BRANCH] = build_branch(config, slots, parent=None).initial_state(batch)
     return state
 
 
+def output_names(config: ModelConfig) -> set[str]:
+    """The keys of the model's outputs."""
+    branch = parts_of(config).branch
+    readouts = {"dense": {"dense"}, "event": {"hazards"}, "both": {"dense", "hazards"}}[config.readout]
+    return readouts | set(getattr(branch.definition, "heads", ()) if branch else ())
+
+
+def embedded_roles(config: ModelConfig) -> list[str]:
+    """The inputs that the `embed` layer reads, in their order there."""
+    for_the_branch = {"vision"} & set(parts_of(config).branch_reads)
+    return [role for role in config.inputs.by_role() if not ROLES[role].per_slot and role not in for_the_branch]
+
+
 def embedded_widths(config: ModelConfig, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, int]:
-    """How many rows of the `embed` layer's kernel read each role, in their order there."""
-    widths = {role: math.prod(shapes[role]) for role in ("state", "audio", "vision") if role in shapes}
+    """How many rows of the `embed` layer's kernel read each role."""
+    widths = {role: math.prod(shapes[role]) for role in embedded_roles(config)}
     if "state" in widths and config.fusion == "last-layer":
         widths["state"] = shapes["state"][-1]
     if "audio" in widths and config.token_width:
         widths["audio"] = math.prod(shapes["audio"][:-1]) * config.token_width
-    return {role: width for role, width in widths.items() if role != "vision" or config.branch != "pooled"}
+    return widths
 
 
 class FloorModel(nn.Module):
@@ -58,46 +67,38 @@ class FloorModel(nn.Module):
 
         dense        (batch, time, HORIZONS, 3 classes or 4 states)
         hazards      (batch, time, FAMILIES, HORIZONS, CAUSES)
-        speaking, addressing     see SetOutputs
+        and the branch's heads, such as SetOutputs' speaking and addressing
         """
         config = self.config
         chex.assert_equal(set(inputs), set(config.inputs.by_role()))
         chex.assert_equal_shape_prefix([part for stream in inputs.values() for part in stream], 2)
-        dropout = nn.Dropout(config.dropout, deterministic=not training)
         wide = functools.partial(Dense, dot_general=bf16_matmul) if training and config.bfloat16 else Dense
         state = dict(state)
         outputs: Outputs = {}
 
         embedding = wide(config.embed_width or config.width, name="embed")(self._joined(inputs))
-        embedding = dropout(nn.relu(nn.LayerNorm(epsilon=1e-5, name="embed_norm")(embedding)))
-        if config.trunk == "gru":
-            hidden, state["trunk"] = GRU(config.width, config.memory_rows, wide, name="trunk")(
-                embedding, state["trunk"]
-            )
-        else:
-            hidden = dropout(nn.relu(wide(config.width, name="trunk")(embedding)))
+        embedding = nn.relu(nn.LayerNorm(epsilon=1e-5, name="embed_norm")(embedding))
+        embedding = nn.Dropout(config.dropout, deterministic=not training)(embedding)
+        trunk = build_trunk(config, projection=wide, name=TRUNK)
+        hidden, state[TRUNK] = trunk(embedding, state[TRUNK], training)
+        chex.assert_shape(hidden, (*embedding.shape[:2], config.width), custom_message="the trunk's output")
         if "history" in inputs:
             hidden = hidden + _HistoryAttention(config, name="history")(hidden, inputs["history"])
-        if config.branch != "none":
-            residual, outputs, branch_state = _Branch(config, name=BRANCH)(inputs, embedding, hidden, state.get(BRANCH))
+        if config.branch != NO_BRANCH:
+            inputs = {**inputs, EMBEDDING: Masked(embedding, jnp.ones(embedding.shape[:2], bool))}
+            residual, outputs, state[BRANCH] = _Gated(config, name=BRANCH)(inputs, hidden, state[BRANCH], training)
             hidden = hidden + residual
-            if BRANCH in state:
-                state[BRANCH] = branch_state
         return outputs | self._read_out(hidden, wide), state
 
     def _joined(self, inputs: Mapping[str, Masked]) -> jax.Array:
-        """One linear layer over everything joined is the sum of one projection per input."""
+        """The embedded inputs side by side, so that one linear layer is the sum of one projection for each."""
         config = self.config
-        parts = []
-        if "state" in inputs:
-            layers = zero_masked(inputs["state"])
-            parts.append(layers[:, :, -1] if config.fusion == "last-layer" and layers.ndim == 4 else layers)
-        if "audio" in inputs:
-            tokens = _tokens(inputs["audio"])
-            parts.append(nn.relu(Dense(config.token_width, name="token")(tokens)) if config.token_width else tokens)
-        if "vision" in inputs and config.branch != "pooled":
-            parts.append(zero_masked(inputs["vision"]))
-        return jnp.concatenate([part.reshape(*part.shape[:2], -1) for part in parts], axis=-1)
+        parts = {role: zero_masked(inputs[role]) for role in embedded_roles(config)}
+        if "state" in parts and config.fusion == "last-layer" and parts["state"].ndim == 4:
+            parts["state"] = parts["state"][:, :, -1]
+        if "audio" in parts and config.token_width:
+            parts["audio"] = nn.relu(Dense(config.token_width, name="token")(as_tokens(inputs["audio"])))
+        return jnp.concatenate([part.reshape(*part.shape[:2], -1) for part in parts.values()], axis=-1)
 
     def _read_out(self, hidden: jax.Array, wide: Callable[..., nn.Dense]) -> Outputs:
         config, outputs, rows = self.config, {}, hidden.shape[:2]
@@ -110,14 +111,11 @@ class FloorModel(nn.Module):
             outputs["dense"] = Dense(classes, name="dense")(nn.relu(futures))
         if config.readout != "dense":
             # Hazards are small in any one bin, so training starts there.
-            hazards = Dense(FAMILIES * HORIZONS * CAUSES, bias_init=nn.initializers.constant(-2.0), name="hazards")
-            outputs["hazards"] = hazards(hidden).reshape(*rows, FAMILIES, HORIZONS, CAUSES)
+            hazards = Dense(
+                len(FAMILIES) * HORIZONS * len(CAUSES), bias_init=nn.initializers.constant(-2.0), name="hazards"
+            )
+            outputs["hazards"] = hazards(hidden).reshape(*rows, len(FAMILIES), HORIZONS, len(CAUSES))
         return outputs
-
-
-def _tokens(audio: Masked) -> jax.Array:
-    """(batch, time, tokens, features). A plain vector is one token."""
-    return zero_masked(audio).reshape(*audio.mask.shape, -1, audio.values.shape[-1])
 
 
 class _HistoryAttention(nn.Module):
@@ -129,38 +127,32 @@ class _HistoryAttention(nn.Module):
     def __call__(self, hidden: jax.Array, history: Masked) -> jax.Array:
         chex.assert_shape(history.values, (..., 2))
         width, channels = self.config.branch_width, zero_masked(history)
-        if self.config.history_channels != "speech+addressee":
-            zeros = [jnp.zeros_like(channels[..., :1])] * (self.config.history_channels == "speech+zero")
-            channels = jnp.concatenate([channels[..., :1], *zeros], axis=-1)
+        if self.config.history_channels == "speech":
+            channels = channels[..., :1]
+        elif self.config.history_channels == "speech+zero":
+            channels = channels.at[..., 1].set(0)
         bins = nn.relu(Dense(width)(channels) + self.param("position", INIT, (channels.shape[2], width)))
         heard = attend(Dense(width)(hidden)[:, :, None], bins, bins, history.mask)[:, :, 0]
         return Dense(hidden.shape[-1])(heard)
 
 
-class _Branch(nn.Module):
-    """Every kind ends in a hidden layer and a gate that starts at zero, so kinds differ only in what they read."""
+class _Gated(nn.Module):
+    """Every branch ends in a hidden layer and a gate that starts at zero, so they differ only in what they read."""
 
     config: ModelConfig
 
     @nn.compact
     def __call__(
-        self, inputs: Mapping[str, Masked], embedding: jax.Array, hidden: jax.Array, state: Any
+        self, inputs: Mapping[str, Masked], hidden: jax.Array, state: Any, training: bool
     ) -> tuple[jax.Array, Outputs, Any]:
-        config, extras = self.config, {}
-        size = config.branch_width, config.branch_memory_rows
-        if config.branch == "person_set":
-            audio = _tokens(inputs["audio"])
-            people, state = WearerSet(*size, name="set")(inputs["tracks"], audio, state)
-            read, extras = [people.summary], {"speaking": people.speaking, "addressing": people.addressing}
-        elif config.branch == "feedforward":
-            read = []
-        else:
-            source = zero_masked(inputs["vision"]) if config.branch == "pooled" else embedding
-            frames = nn.relu(Dense(config.branch_width, name="frame")(source.reshape(*hidden.shape[:2], -1)))
-            sequence, state = GRU(*size, name="encoder")(frames, state)
-            read = [sequence]
-        mixed = nn.relu(Dense(config.branch_hidden, name="mix")(jnp.concatenate([hidden, *read], axis=-1)))
+        config = self.config
+        branch = build_branch(config, slots=inputs["tracks"].mask.shape[2] if "tracks" in inputs else 0)
+        nn.share_scope(self, branch)  # its layers stand beside these in a checkpoint
+        result, state = branch(inputs, state, training)
+        features, heads, anyone = result if isinstance(result, BranchOutput) else BranchOutput(result)
+        joined = hidden if features is None else jnp.concatenate([hidden, features], axis=-1)
+        mixed = nn.relu(Dense(config.branch_hidden, name="mix")(joined))
         residual = nn.LayerNorm(use_scale=False, use_bias=False)(Dense(config.width, name="out")(mixed))
-        if config.branch == "person_set" and config.branch_needs_people:
-            residual = residual * people.anyone[..., None]
-        return self.param("gate", nn.initializers.zeros, (config.width,)) * residual, extras, state
+        if anyone is not None and config.branch_needs_people:
+            residual = residual * anyone[..., None]
+        return self.param("gate", nn.initializers.zeros, (config.width,)) * residual, dict(heads), state

@@ -11,6 +11,7 @@ import numpy as np
 
 from floorjax.models.products import batched_product, product
 from floorjax.models.recurrence import gru_states
+from floorjax.transforms.masked import Masked, zero_masked
 
 # Uniform draws compile much faster than Flax's default truncated normal.
 INIT = nn.initializers.lecun_uniform()
@@ -61,8 +62,6 @@ def trailing_window(rows: int, earlier: int) -> np.ndarray:
     return (age >= 0) & (age <= earlier)
 
 
-def assert_causal(mask: np.ndarray) -> None:
-    """Fails if a row of a (rows, earlier + rows) mask over time admits a later row."""
-    chex.assert_rank(mask, 2)
-    future = np.triu(mask, mask.shape[1] - mask.shape[0] + 1)
-    chex.assert_equal(int(future.sum()), 0, custom_message="the mask lets a row see its future")
+def as_tokens(audio: Masked) -> jax.Array:
+    """(batch, time, tokens, features), with zeros under the mask. A plain vector is one token."""
+    return zero_masked(audio).reshape(*audio.mask.shape, -1, audio.values.shape[-1])

@@ -7,7 +7,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from floorjax.models.layers import GRU, INIT, Dense, assert_causal, attend, trailing_window
+from floorjax.models.layers import GRU, INIT, Dense, attend, trailing_window
 from floorjax.models.products import batched_product
 from floorjax.transforms.masked import Masked, zero_masked
 
@@ -16,11 +16,15 @@ GRACE_ROWS = 4  # a person stays in the set for this long after their last frame
 
 
 class SetState(NamedTuple):
+    """Each slot's recurrent state, and who was in view in the last rows."""
+
     tracks: jax.Array  # (batch, slots, width)
     seen: jax.Array  # (batch, GRACE_ROWS, slots)
 
 
 class SetOutputs(NamedTuple):
+    """What the set encoder gives for each row."""
+
     summary: jax.Array  # (batch, time, len(QUERIES) * width)
     speaking: jax.Array  # (batch, time, slots) logits
     addressing: jax.Array  # (batch, time, slots, slots + 1) logits over the other people, then the wearer
@@ -28,11 +32,12 @@ class SetOutputs(NamedTuple):
 
 
 def empty_set_state(batch: int, slots: int, width: int) -> SetState:
+    """The state before anyone has been seen."""
     return SetState(jnp.zeros((batch, slots, width)), jnp.zeros((batch, GRACE_ROWS, slots), bool))
 
 
 class WearerSet(nn.Module):
-    """No weight belongs to a slot, so any number of people can be read, in any order."""
+    """Encodes the tracks as a set. No weight belongs to a slot, so any number of people can be read, in any order."""
 
     width: int
     memory_rows: int = 0
@@ -52,7 +57,6 @@ class WearerSet(nn.Module):
 
         seen = jnp.concatenate([state.seen, tracks.mask], axis=1)
         window = trailing_window(rows, GRACE_ROWS)
-        assert_causal(window)
         present = jnp.einsum("ts,bsp->btp", window.astype(jnp.float32), seen.astype(jnp.float32)) > 0
 
         offscreen = jnp.broadcast_to(self.param("offscreen", INIT, (1, width)), (batch, rows, 1, width))

@@ -1,6 +1,7 @@
 """Draws the cues and the forecasts on one frame of the video."""
 
-from collections.abc import Mapping
+import textwrap
+from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
@@ -12,7 +13,7 @@ from floorjax.playback.timeline import FORECAST_COLOURS, FORECAST_TITLES, OTHERS
 from floorjax.protocol.events import FAMILIES
 from floorjax.timeline.clock import ROW_MS
 
-WIDTH, IMAGE_HEIGHT, PANEL_HEIGHT = 1280, 720, 120
+WIDTH, IMAGE_HEIGHT, PANEL_HEIGHT = 1280, 720, 132
 _BACKGROUND, _BAR_BACKGROUND, _TEXT, _FAINT = "#151a22", "#39414e", "#ffffff", "#a9b1bd"
 _NOTHING_YET = Moment(wearer=None, others=None, scores=None, people={})
 
@@ -43,7 +44,7 @@ class Painter:
             _draw_person(image, who, person, (box.reshape(2, 2) - (frame.strip, 0)) * scale + (left, top))
         if row != self._panel_row:
             self._panel_row = int(row)
-            _draw_panel(self._canvas[IMAGE_HEIGHT:], now, self._timeline.thresholds, self._timeline.notes[0])
+            _draw_panel(self._canvas[IMAGE_HEIGHT:], now, self._timeline.thresholds, self._timeline.notes)
         return self._canvas
 
     def _moment(self, row: int) -> Moment:
@@ -62,7 +63,7 @@ def _draw_person(image: np.ndarray, who: str, person: Person, corners: np.ndarra
         _bar(image, left + 80, top + 6 + 19 * line, 64, 10, value, OTHERS_COLOUR)
 
 
-def _draw_panel(panel: np.ndarray, now: Moment, thresholds: Mapping[str, float | None], note: str) -> None:
+def _draw_panel(panel: np.ndarray, now: Moment, thresholds: Mapping[str, float | None], notes: Sequence[str]) -> None:
     _fill(panel, 0, 0, WIDTH, PANEL_HEIGHT, _BACKGROUND)
     for line, (name, colour) in enumerate({"wearer": WEARER_COLOUR, "others": OTHERS_COLOUR}.items()):
         _write(panel, f"{name} speaking", 24, 36 + 38 * line, 0.75, _TEXT)
@@ -76,7 +77,8 @@ def _draw_panel(panel: np.ndarray, now: Moment, thresholds: Mapping[str, float |
         _write(panel, "" if score is None else f"{score:.0%}", 1195, top + 20, 0.75, _TEXT)
         if (threshold := thresholds[family]) is not None:
             _fill(panel, 819 + round(360 * threshold), top - 3, 2, 30, colour)
-    _write(panel, note, 24, 107, 0.5, _FAINT)
+    for line, text in enumerate(textwrap.wrap(" ".join(notes), 190, max_lines=2)):
+        _write(panel, text, 24, 105 + 18 * line, 0.45, _FAINT)
 
 
 def _bar(image: np.ndarray, left: int, top: int, width: int, height: int, share: float, colour: str) -> None:

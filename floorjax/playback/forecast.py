@@ -7,6 +7,7 @@ forecast.html    the page that plays either
 """
 
 import contextlib
+import functools
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -36,10 +37,12 @@ def forecast_file(
     `media` is what the model reads of `path`, and `assumption` says who the wearer is.
     """
     read = {file.kind: file for file in (*whole_file(path), *media.files)}
+    digest = functools.cache(hash_file)
     job = {
         "kind": "a forecast",
         "run": hash_value([hash_file(part) for part in run.locked_parts[:2]]),
-        "media": {each.name: hash_file(each) for each in {Path(x.path) for x in read.values()} | {faces or path}},
+        "media": {kind: digest(Path(file.path)) for kind, file in read.items()},
+        "faces": faces and digest(faces),
         "wearer": assumption,
         "wearer_speech": None if media.wearer.speech is None else hash_value(media.wearer.speech.tolist()),
         "thresholds": live.forecaster.thresholds,

@@ -12,12 +12,14 @@ from floorjax.timeline.clock import HORIZONS
 from floorjax.timeline.recording import View, natural_order
 
 VERSION = 2  # part of the name of cached labels: raise it whenever their content changes
+CENSORED, CHANGE, RIVAL = range(3)  # how an event ends: censored or timed out, the wearer's change, or the rival
+CAUSES = (CHANGE, RIVAL)  # those that have a hazard
 
 ROW_LABELS = np.dtype(
     [
         ("states", "i1", (HORIZONS,)),  # wearer + 2 * others at each horizon, or -1 where the pair is not valid
         ("last_bin", "i1", (len(FAMILIES),)),  # 0 where no event is open
-        ("cause", "i1", (len(FAMILIES),)),  # 0 censored or timed out, 1 the wearer's change, 2 the rival
+        ("cause", "i1", (len(FAMILIES),)),  # CENSORED, CHANGE or RIVAL
         ("is_source", "?", (len(FAMILIES),)),
         ("addressed", "?"),  # the open response event follows speech to the wearer alone, or to a third party
     ]
@@ -38,7 +40,9 @@ def row_labels(view: View, targets: np.ndarray, events: Sequence[Event]) -> np.n
         if event.source_row is not None and event.bin is not None:
             family, rows = FAMILIES.index(event.family), slice(event.source_row, event.source_row + event.bin)
             last_bin[rows, family] = range(event.bin, 0, -1)
-            cause[rows, family] = 1 if event.outcome == event.family else 2 if event.outcome in RIVAL_OUTCOMES else 0
+            cause[rows, family] = (
+                CHANGE if event.outcome == event.family else RIVAL if event.outcome in RIVAL_OUTCOMES else CENSORED
+            )
             is_source[event.source_row, family] = True
             if event.family == "response":
                 labels["addressed"][rows] = event.addressee in ("wearer", "third_party")

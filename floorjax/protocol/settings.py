@@ -28,5 +28,5 @@ class Protocol(Settings):
 
     def stamp(self, timing: Timing) -> dict[str, str]:
         """The protocol's ID, the timing and a hash of the settings, which every result records."""
-        constants = {**self.plain(), "row_ms": ROW_MS, "horizons": HORIZONS}
+        constants = {**self.identifying("protocol"), "row_ms": ROW_MS, "horizons": HORIZONS}
         return {"id": PROTOCOL_IDS[timing], "timing": timing, "settings_hash": hash_value(constants)[:16]}

@@ -31,11 +31,13 @@ Pair = tuple[str, str]  # a model, and the one that is subtracted from it
 
 
 def with_interval(difference: Estimate, metric: str = "") -> Number:
+    """A difference as a table cell."""
     unit = {"scale": 1, "digits": 0} if metric.endswith("_ms") else {}
     return Number(difference.value, interval=(difference.low, difference.high), **unit)
 
 
 def matched_table(comparison: Comparison, names: Sequence[str], reference: str) -> Table:
+    """False entries at each matched recall, with differences from the reference."""
     rows: list[list[Cell]] = []
     for key, recall in RECALLS.items():
         for name, (shown, seeds) in zip(names, comparison.metrics(names).items(), strict=True):
@@ -49,6 +51,7 @@ def matched_table(comparison: Comparison, names: Sequence[str], reference: str) 
 
 
 def differences_table(comparison: Comparison, pairs: Sequence[Pair]) -> Table:
+    """Each pair's differences in the main metrics."""
     metrics = _paired_metrics(comparison)
     rows: list[list[Cell]] = [
         [*map(comparison.shown, pair), *(with_interval(comparison.difference(*pair, x), x) for x in metrics)]
@@ -63,7 +66,7 @@ def differences_table(comparison: Comparison, pairs: Sequence[Pair]) -> Table:
 def usual_parts(
     comparison: Comparison, names: Sequence[str], pairs: Sequence[Pair], details: Sequence[Part] = ()
 ) -> list[Part]:
-    """The `details` come between the overview and the tables for look-up."""
+    """A comparison's report. The `details` come between the overview and the tables for look-up."""
     models = comparison.metrics(names)
     curves = {"Dense mAP": "dense.map_by_horizon", **{f"{f.title()} AP": f"{f}.ap_by_horizon" for f in FAMILIES}}
     horizons = {
@@ -83,6 +86,7 @@ def usual_parts(
 
 
 def usual_summary(comparison: Comparison, names: Sequence[str], pairs: Sequence[Pair]) -> dict[str, Any]:
+    """The part of summary.json that every comparison has."""
     differences = {
         f"{name} - {reference}": {
             metric.replace(".", "_"): comparison.difference(name, reference, metric)._asdict()

@@ -24,6 +24,8 @@ _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("floorjax.report", "
 
 @dataclasses.dataclass(frozen=True)
 class Figure:
+    """A drawing in a report. `name` is the stem of its file."""
+
     name: str
     title: str
     drawing: "matplotlib.figure.Figure"
@@ -31,9 +33,17 @@ class Figure:
 
     @property
     def data_url(self) -> str:
+        """The drawing as a PNG that a page can hold."""
         image = io.BytesIO()
         self.drawing.savefig(image, format="png", dpi=150)
         return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
+
+    def write_pdf(self, path: Path) -> None:
+        """Writes it with TrueType fonts, since many venues refuse Matplotlib's default of Type 3."""
+        import matplotlib
+
+        with atomic_file(path) as scratch, matplotlib.rc_context({"pdf.fonttype": 42}):
+            self.drawing.savefig(scratch, format="pdf", metadata={"CreationDate": None})
 
 
 Part = Table | Figure | Finding
@@ -52,8 +62,7 @@ def write_report(folder: Path, title: str, caveats: Sequence[str], parts: Sequen
         else:
             if status:
                 part.drawing.suptitle(status, x=0.995, ha="right", fontsize=7, color="grey")
-            with atomic_file(folder / "figures" / f"{stem}.pdf") as scratch:
-                part.drawing.savefig(scratch, format="pdf", metadata={"CreationDate": None})
+            part.write_pdf(folder / "figures" / f"{stem}.pdf")
     kinds = [(type(part).__name__, part) for part in parts]
     page = _TEMPLATES.get_template("report.html").render(title=title, caveats=caveats, parts=kinds)
     write_text(folder / "report.html", page)

@@ -7,12 +7,11 @@ from matplotlib.axes import Axes
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
 GREY = "#8a93a0"
 
-matplotlib.rcParams["pdf.fonttype"] = 42  # many venues refuse the default Type 3 fonts
-
 
 def new_figure(
     rows: int = 1, columns: int = 1, size: tuple[float, float] = (9.0, 3.2), share_x: bool = False
 ) -> tuple[matplotlib.figure.Figure, list[Axes]]:
+    """A figure of `size` inches, and its panels row by row."""
     figure = matplotlib.figure.Figure(figsize=size, layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False, sharex=share_x).ravel())
     for panel in axes:

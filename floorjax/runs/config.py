@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, NonNegativeFloat, model_validator
 
-from floorjax.base.settings import Settings
+from floorjax.base.settings import OpenSettings, Settings
 from floorjax.features.cues import ANNOTATED
 from floorjax.features.sensor_noise import SensorNoise
 from floorjax.input_pipeline.windows import Batching
@@ -13,38 +13,41 @@ from floorjax.training.optimiser import Optimiser
 from floorjax.transforms.missing import Masking
 
 
-class LossWeights(Settings):
-    """A term that the model has no head for is ignored."""
+class LossWeights(OpenSettings):
+    """The weight of each registered loss. A term that the model has no head for is left out."""
 
-    dense: float = Field(1.0, ge=0)
-    event: float = Field(0.5, ge=0)  # the competing-risk likelihood at source rows
-    open_event: float = Field(0.25, ge=0)  # the same at later rows, while the event is open: latency reads those
-    addressed_event: float = Field(0.0, ge=0)  # both again, for the response events that the headline rate is about
-    speaker: float = Field(0.0, ge=0)
-    addressee: float = Field(0.0, ge=0)
+    __pydantic_extra__: dict[str, NonNegativeFloat]
+    __hash__ = OpenSettings.__hash__
+
+    dense: float = Field(1.0, ge=0, description="Who speaks in each of the next ten bins.")
+    event: float = Field(0.5, ge=0, description="The competing-risk likelihood at source rows.")
+    open_event: float = Field(0.25, ge=0, description="The same at later rows, while the event is open.")
+    addressed_event: float = Field(0.0, ge=0, description="Both again, for the events behind the headline rate.")
+    speaker: float = Field(0.0, ge=0, description="Which of the people in view are speaking.")
+    addressee: float = Field(0.0, ge=0, description="Whom each speaker in view addresses.")
 
 
 class RunConfig(Settings):
-    seed: int = Field(0, ge=0, lt=2**32)
+    """One model, and how it is trained."""
+
+    seed: int = Field(0, ge=0, lt=2**32, description="Of the weights, the windows and dropout.")
     model: ModelConfig = ModelConfig()
-    loss: LossWeights = LossWeights()
+    loss: LossWeights = Field(LossWeights(), description="The weight of a plug-in's loss.")
     optimiser: Optimiser = Optimiser()
     batching: Batching = Batching()
     masking: Masking = Masking()
     sensors: SensorNoise = SensorNoise()
-    # dev: the best epoch on dev. last: the last epoch, with thresholds from dev. fixed-budget: the last epoch of
-    # training on train and dev together, with no thresholds.
-    selection: Literal["dev", "last", "fixed-budget"] = "dev"
-    start_from: str = ""  # a run, or `pretrained`, whose layers and normalisation are kept where they fit
-    freeze_start: bool = False  # train only what that run lacks
-    checkpoint_seconds: float = Field(0.0, ge=0)  # the least time between checkpoints
+    selection: Literal["dev", "last", "fixed-budget"] = Field(
+        "dev",
+        description="Keep the best epoch on dev; the last, with thresholds from dev; or the last of training on train "
+        "and dev together, with no thresholds.",
+    )
+    start_from: str = Field("", description="A run, or pretrained, whose layers are kept where they fit.")
+    freeze_start: bool = Field(False, description="Train only the layers that are not kept from it.")
+    checkpoint_seconds: float = Field(0.0, ge=0, description="The least time between checkpoints.")
 
     @model_validator(mode="after")
-    def _check_consistent(self) -> "RunConfig":
-        if self.model.recurrent and self.batching.window_rows + self.batching.context_rows == 1:
-            raise ValueError("a recurrent model cannot learn from single rows; raise batching.window_rows")
+    def _check_sensors(self) -> "RunConfig":
         if self.sensors != SensorNoise() and ANNOTATED.keys().isdisjoint(self.model.inputs.by_role().values()):
-            raise ValueError(
-                f"sensors corrupt only the streams {' and '.join(ANNOTATED)}, which this model does not read"
-            )
+            raise ValueError(f"sensors corrupt only {' and '.join(ANNOTATED)}, which this model does not read")
         return self

@@ -10,6 +10,7 @@ import numpy as np
 from floorjax.base.errors import FloorjaxError
 from floorjax.base.progress import progress
 from floorjax.input_pipeline.columns import view_names
+from floorjax.input_pipeline.datasets import numpy_batches
 from floorjax.input_pipeline.pipeline import InputPipeline
 from floorjax.input_pipeline.windows import sequential_windows, span_windows
 from floorjax.models.config import ModelConfig
@@ -30,6 +31,8 @@ Edit = Callable[[Batch, np.ndarray, np.ndarray], Mapping[str, Masked]]
 
 @dataclasses.dataclass(frozen=True)
 class TrainedModel:
+    """All that a forecast needs."""
+
     config: ModelConfig
     params: Params
     norm_stats: Mapping[str, NormStats]
@@ -42,7 +45,7 @@ def forecast(
     edit: Edit | None = None,
     shape: tuple[int, int] | None = None,
 ) -> Iterator[tuple[str, Forecast]]:
-    """Each view as soon as it is complete. The (lanes, chunk rows) `shape` of a batch does not change the result."""
+    """Yields each view's forecast once it is complete. A batch's `shape` (size, rows) does not change the result."""
     data, views, spans = pipeline.data, view_names(pipeline.data), span_windows(pipeline.data, names)
     rows_of = {view: data.entries[name].rows for name in names for view in data.entries[name].views}
     batch_size, chunk_rows = shape or _batch_shape(
@@ -52,12 +55,12 @@ def forecast(
     waiting = collections.Counter(views[view] for view in windows["view"][windows["length"] > 0])
     yield from ((view, _empty(model.config, rows)) for view, rows in rows_of.items() if view not in waiting)
 
-    weights, state, open_views = jax.device_put((model.params, model.norm_stats)), None, {}
-    batches = pipeline.batches(windows, chunk_rows, people=bool(edit))
+    (params, norm_stats), state, open_views = jax.device_put((model.params, model.norm_stats)), None, {}
+    batches = numpy_batches(pipeline.reader(windows, chunk_rows, pipeline.person_labels if edit else ()))
     for step, starts, batch in zip(windows, reset_mask, progress(batches, "predicting", len(windows)), strict=True):
         inputs = edit(batch, step, starts) if edit else batch.inputs
         state = state_for(model.config, inputs) if state is None else state
-        prediction, state = predict(model.config, *weights, inputs, state, starts)
+        prediction, state = predict(model.config, params, norm_stats, inputs, state, starts)
         exists, dense, incidence = jax.device_get(prediction)
         for slot, (index, start, length, _) in enumerate(step.tolist()):
             if not length:
@@ -77,7 +80,7 @@ def forecast(
 
 
 def _batch_shape(spans: np.ndarray, row_bytes: int) -> tuple[int, int]:
-    """Lanes come in powers of four, so that few shapes are ever compiled, and are not more than the spans can fill."""
+    """Batch sizes are powers of four, so that few shapes are ever compiled, and not more than the spans can fill."""
     fillable = spans["length"].sum() / spans["length"].max() if len(spans) else 1
     batch_size = max(count for count in (1, 4, 16, 64) if count <= 2 * fillable)
     return batch_size, int(np.clip(min(_BATCH_ROWS, _BATCH_BYTES // row_bytes) // batch_size, 1, _CHUNK_ROWS))

@@ -11,8 +11,6 @@ from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
 
-import jax
-import numpy as np
 from pydantic import Field
 
 from floorjax.base.errors import FloorjaxError, listed
@@ -30,22 +28,23 @@ from floorjax.models.config import ModelConfig
 from floorjax.models.objective import param_shapes
 from floorjax.protocol.settings import Protocol, Timing
 from floorjax.runs.config import RunConfig
+from floorjax.runs.plugins import Plugin, require_plugins
 from floorjax.runs.predict import Edit, TrainedModel, forecast
 from floorjax.store.predictions import Forecast, read_forecast
 from floorjax.store.prepared import PreparedDataset
 from floorjax.store.streams import open_stream, stream_names
-from floorjax.training.checkpoints import restore_tree
-from floorjax.transforms.masked import NormStats
+from floorjax.training.model_files import MODEL, restore_model
 
 FORMAT = 1
 RESULT = "result.json"
-MODEL = "model"
 PREDICTIONS = "predictions"
 PRETRAINED = "pretrained"
 BUNDLED = Path(str(resources.files("floorjax.data"))) / PRETRAINED
 
 
 class Job(Settings):
+    """What job.json holds: all that decides the run."""
+
     kind: str = "run"
     config: RunConfig
     corpus: str
@@ -58,9 +57,12 @@ class Job(Settings):
     scored: tuple[str, ...]
     start_hash: str | None
     inherited: tuple[str, ...]  # recordings that the starting run learnt from
+    plugins: dict[str, Plugin] = Field(default_factory=dict)
 
 
 class Result(Settings):
+    """What result.json holds."""
+
     selected_epoch: int
     parameters: int
     trainable_parameters: int
@@ -72,6 +74,8 @@ class Result(Settings):
 
 
 class Run:
+    """A finished run. Its weights are read when they are first needed."""
+
     def __init__(self, folder: Path) -> None:
         """`pretrained` is the bundled model, unless a run of that name is in the current folder."""
         if folder == Path(PRETRAINED):
@@ -93,6 +97,7 @@ class Run:
 
     @property
     def privileged(self) -> list[str]:
+        """The streams it learnt from that are made from annotations."""
         return [spec.name for spec in self.job.streams.values() if spec.privileged]
 
     @property
@@ -103,20 +108,17 @@ class Run:
 
     @property
     def trained_on(self) -> list[str]:
+        """The recordings that it, or the run that it started from, learnt from."""
         return [*self.job.train, *self.job.inherited]
 
     @functools.cached_property
     def model(self) -> TrainedModel:
-        """Restored from the checkpoint."""
+        """The selected weights and the normalisation."""
+        require_plugins(self.job.plugins, self.folder)
         specs = self.job.streams
         shapes = param_shapes(self.config.model, {role: spec.shape for role, spec in specs.items()})
-        like = {
-            "params": jax.tree.map(lambda leaf: np.empty(leaf.shape, leaf.dtype), shapes),
-            "scalings": {
-                role: NormStats(*np.empty((2, *spec.feature_shape), np.float32)) for role, spec in specs.items()
-            },
-        }
-        return TrainedModel(self.config.model, **restore_tree(self.folder / MODEL, like))
+        saved = restore_model(self.folder, shapes, {role: spec.feature_shape for role, spec in specs.items()})
+        return TrainedModel(self.config.model, *saved)
 
     def check_stream(self, role: str, spec: StreamSpec, source: object) -> None:
         """Refuses features of another origin or shape. Any number of track slots will do."""
@@ -144,11 +146,16 @@ class Run:
         return differences(trained, given)
 
     def check_unseen(self, test_names: Sequence[str]) -> None:
+        """Refuses test recordings that it was trained or selected on."""
         if leaked := sorted(set(test_names) & {*self.trained_on, *self.job.dev}):
             raise FloorjaxError(f"{self.folder}: learnt from {listed(leaked)}, which are test recordings here")
 
     def pipeline(self, data: PreparedDataset) -> InputPipeline:
-        """On other data than its own, a run of `cue_roles` reads extracted cues, or else the exact annotations."""
+        """Its inputs in this dataset, once they are checked.
+
+        On other data than its own, a run of `cue_roles` reads extracted cues, or else the exact annotations.
+        """
+        require_plugins(self.job.plugins, self.folder)
         if changes := differences(self.job.protocol.plain(), data.protocol.plain()):
             raise FloorjaxError(f"{data.folder}: has other protocol settings than {self.folder} ({listed(changes)})")
         inputs, sensors = self.config.model.inputs, self.config.sensors
@@ -167,7 +174,7 @@ class Run:
         return (data.fingerprint, digests) == (self.job.data_fingerprint, self.job.stream_digests)
 
     def forecasts(self, data: PreparedDataset, names: Sequence[str], edit: Edit | None = None) -> dict[str, Forecast]:
-        """By view: those saved at the end of training if they will do, or else from the restored checkpoint."""
+        """The forecasts by view: those saved by training if they will do, or else new ones."""
         saved = self.predictions.is_dir() and set(names) <= {*self.job.dev, *self.job.scored}
         if saved and not edit and self.knows(data):
             return load_forecasts(data, names, functools.partial(read_forecast, self.predictions))

@@ -13,6 +13,7 @@ from floorjax.input_pipeline.pipeline import InputPipeline
 from floorjax.models.config import ModelConfig
 from floorjax.models.floor import embedded_widths
 from floorjax.models.objective import Params
+from floorjax.models.parts import parts_of
 from floorjax.runs.run import Run
 from floorjax.transforms.masked import NormStats
 
@@ -35,18 +36,18 @@ class Start(NamedTuple):
 
     def describe(self) -> str:
         """Which layers were kept, in one line. A module whose layers all fared alike is named once."""
-        by_fate: dict[str, list[str]] = {}
+        by_outcome: dict[str, list[str]] = {}
         for module, group in itertools.groupby(sorted(self.layers), lambda layer: layer.split("/")[0]):
-            fates = {layer: self.layers[layer] for layer in group}
-            for layer, fate in fates.items():
-                by_fate.setdefault(fate, []).append(layer if len(set(fates.values())) > 1 else module)
-        return "; ".join(f"{fate}: {', '.join(dict.fromkeys(names))}" for fate, names in by_fate.items())
+            outcomes = {layer: self.layers[layer] for layer in group}
+            for layer, outcome in outcomes.items():
+                by_outcome.setdefault(outcome, []).append(layer if len(set(outcomes.values())) > 1 else module)
+        return "; ".join(f"{outcome}: {', '.join(dict.fromkeys(names))}" for outcome, names in by_outcome.items())
 
     @property
     def unchanged(self) -> set[str]:
         """The top-level modules whose layers were all kept."""
         return set(self.params) - {
-            layer.split("/")[0] for layer, fate in self.layers.items() if fate in (NEW, EXTENDED)
+            layer.split("/")[0] for layer, outcome in self.layers.items() if outcome in (NEW, EXTENDED)
         }
 
 
@@ -56,31 +57,33 @@ def started_from(
     """Keeps each of the run's layers that has the shape of the one in `params`, and reads the same features."""
     same = {role for role, stream in pipeline.streams.items() if run.reads_alike(role, stream.spec, config)}
     unlike = {layer for role, layers in _READERS.items() if role not in same for layer in layers}
-    if "pooled" in (config.branch, run.config.model.branch) and "vision" not in same:
+    if "vision" not in same and any("vision" in parts_of(x).branch_reads for x in (config, run.config.model)):
         unlike.add("branch/frame")
     layers, given = _by_layer(params), _by_layer(run.model.params)
-    fates = dict.fromkeys(given.keys() - layers.keys(), DROPPED)
+    # Layers of another trunk may have the same names and shapes by chance.
+    unlike |= {name for name in layers if name.startswith("trunk") and config.trunk != run.config.model.trunk}
+    outcomes = dict.fromkeys(given.keys() - layers.keys(), DROPPED)
     for name, fresh in layers.items():
         fits = name not in unlike and jax.tree.map(np.shape, given.get(name)) == jax.tree.map(np.shape, fresh)
-        layers[name], fates[name] = (given[name], KEPT) if fits else (fresh, NEW)
+        layers[name], outcomes[name] = (given[name], KEPT) if fits else (fresh, NEW)
     old_rows = _rows(embedded_widths(run.config.model, {role: spec.shape for role, spec in run.job.streams.items()}))
     new_rows = _rows(embedded_widths(config, pipeline.shapes))
     shared = [role for role in same & old_rows.keys() & new_rows.keys() if len(old_rows[role]) == len(new_rows[role])]
-    if fates.get("token", KEPT) != KEPT and "audio" in shared:
+    if outcomes.get("token", KEPT) != KEPT and "audio" in shared:
         shared.remove("audio")
-    layers[_EMBED], fates[_EMBED] = params[_EMBED], NEW
+    layers[_EMBED], outcomes[_EMBED] = params[_EMBED], NEW
     if shared and given[_EMBED]["bias"].shape == params[_EMBED]["bias"].shape:
         kernel = np.zeros_like(params[_EMBED]["kernel"])  # so a new input changes nothing until it has been learnt
         for role in shared:
             kernel[new_rows[role]] = given[_EMBED]["kernel"][old_rows[role]]
         layers[_EMBED] = given[_EMBED] | {"kernel": kernel}
-        fates[_EMBED] = KEPT if len(shared) == len(new_rows) else EXTENDED
-    if not {KEPT, EXTENDED} & set(fates.values()):
+        outcomes[_EMBED] = KEPT if len(shared) == len(new_rows) else EXTENDED
+    if not {KEPT, EXTENDED} & set(outcomes.values()):
         sizes = run.config.model.model_dump(include={"trunk", "embed_width", "width", "readout_width"})
         flags = listed(f"--model.{name}={value}" for name, value in sizes.items())
         raise FloorjaxError(f"{run.folder}: none of its layers fits this model; use its sizes ({flags})")
     norm_stats = {role: _kept_stats(run, role, own) if role in same else own for role, own in norm_stats.items()}
-    return Start(unflatten_dict(layers, sep="/"), norm_stats, dict(sorted(fates.items())))
+    return Start(unflatten_dict(layers, sep="/"), norm_stats, dict(sorted(outcomes.items())))
 
 
 def _by_layer(params: Params) -> dict[str, Params]:

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import functools
-import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -21,28 +20,31 @@ from floorjax.evaluation.event_scores import event_scores, ranking_metrics
 from floorjax.evaluation.metrics import calibrate
 from floorjax.evaluation.operating import Thresholds
 from floorjax.evaluation.truth import Truth
-from floorjax.input_pipeline.columns import label_column
 from floorjax.input_pipeline.pipeline import InputPipeline
 from floorjax.input_pipeline.windows import span_windows
+from floorjax.models.checks import check_model
 from floorjax.models.objective import Constants, Params, count_params, initial_params
 from floorjax.protocol.events import FAMILIES
 from floorjax.protocol.settings import PROTOCOL_IDS, Timing
 from floorjax.runs import run as files
 from floorjax.runs.config import RunConfig
+from floorjax.runs.plugins import plugins_of
 from floorjax.runs.predict import TrainedModel, forecast
 from floorjax.runs.run import Job, Result, Run
 from floorjax.runs.start import Start, started_from
-from floorjax.runs.task import floor_task
+from floorjax.runs.task import check_losses, floor_task
 from floorjax.store.ledger import held_out
 from floorjax.store.predictions import Forecast, write_forecasts
 from floorjax.store.prepared import PreparedDataset
-from floorjax.training.checkpoints import save_tree
 from floorjax.training.devices import announce_devices, versions
 from floorjax.training.hosts import from_leader, is_leader
 from floorjax.training.loop import SCORE, fit
+from floorjax.training.model_files import MODEL, save_model
 
 
 class Fold(NamedTuple):
+    """The recordings that one run trains on, selects on and forecasts."""
+
     train: Sequence[str]
     dev: Sequence[str] = ()
     scored: Sequence[str] = ()  # also predicted at the end, with no say in anything
@@ -50,6 +52,7 @@ class Fold(NamedTuple):
 
 
 def default_fold(config: RunConfig, data: PreparedDataset) -> Fold:
+    """The dataset's own split, as the config's selection uses it."""
     if config.selection == "fixed-budget":
         return Fold(data.select(["train", "dev"]))
     if not data.names("dev"):
@@ -60,7 +63,7 @@ def default_fold(config: RunConfig, data: PreparedDataset) -> Fold:
 def train_run(
     config: RunConfig, data: PreparedDataset, out: Path, fold: Fold | None = None, verbose: bool = True
 ) -> Run:
-    """Run again, it resumes; a finished run is left as it is."""
+    """Trains a model into `out`. Run again, it resumes; a finished run is left as it is."""
     fold = fold or default_fold(config, data)
     pipeline = InputPipeline(data, config.model.inputs, config.sensors, config.seed)
     start = Run(Path(config.start_from)) if config.start_from else None
@@ -83,13 +86,18 @@ def train_run(
         train=tuple(fold.train),
         dev=tuple(fold.dev),
         scored=tuple(fold.scored),
-        start_hash=hash_folder(start.folder / files.MODEL) if start else None,
+        start_hash=hash_folder(start.folder / MODEL) if start else None,
         inherited=tuple(name for name in inherited if name not in fold.dev),
+        plugins=plugins_of(config),
     )
     announce_devices()
-    if start and not (out / JOB_FILE).exists():
-        _starting_point(config, pipeline, fold, start)  # a start that does not fit must leave the folder free
-    with lock_output_dir(out, job.plain(), schema=Job) if is_leader() else contextlib.nullcontext():
+    if not (out / JOB_FILE).exists():  # whatever is refused must leave the folder free
+        check_model(config.model, pipeline.shapes, config.batching.rows)
+        check_losses(config, pipeline)
+        if start:
+            _starting_point(config, pipeline, fold, start)
+    locked = lock_output_dir(out, job.plain(), schema=Job, may_change=["plugins.*.file"])
+    with locked if is_leader() else contextlib.nullcontext():
         if not from_leader((out / files.RESULT).exists()):
             _train(config, pipeline, fold, start, out, verbose)
     from_leader(True)  # the others wait for the result
@@ -114,15 +122,14 @@ def _train(config: RunConfig, pipeline: InputPipeline, fold: Fold, start: Run | 
         forecasts = dict(forecast(trained(learnt), pipeline, fold.dev))
         return _dev_metrics(config, _truth(data, tuple(fold.dev), "pre"), forecasts)
 
-    task = floor_task(config, params, constants, pipeline.columns, [label_column(data), *pipeline.person_labels], spans)
+    task = floor_task(config, params, constants, pipeline.columns, pipeline.labels, spans)
     if config.selection == "dev" and fold.dev:
         task = dataclasses.replace(task, validate=validate)
     fitted = fit(task, config.optimiser, config.seed, out, config.checkpoint_seconds, verbose)
     if not is_leader():
         return
     model, thresholds = trained(fitted.params), fold.thresholds or {}
-    shutil.rmtree(out / files.MODEL, ignore_errors=True)  # left by a run that was killed just after saving it
-    save_tree(out / files.MODEL, {"params": model.params, "scalings": model.norm_stats})
+    save_model(out, model.params, model.norm_stats)
     if fold.scored:
         write_forecasts(out / files.PREDICTIONS, forecast(model, pipeline, fold.scored))
     if fold.dev:

@@ -1,4 +1,4 @@
-"""Scores several subjects on the same events, with paired intervals against the first."""
+"""Scores several predictions on the same events, with paired intervals against the first."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +10,8 @@ from floorjax.evaluation.comparison import Comparison
 from floorjax.evaluation.truth import Truth
 from floorjax.protocol.settings import Timing
 from floorjax.report.comparison import differences_table, usual_parts, usual_summary
-from floorjax.report.document import Part, write_report
+from floorjax.report.document import Part, status_of, write_report
+from floorjax.report.long_tables import long_tables_of, write_long_tables
 from floorjax.report.scores import headline_table
 from floorjax.report.summary import write_summary
 from floorjax.scoring.evaluate import caveats_of
@@ -34,7 +35,7 @@ def compare(
     common_rows: bool = False,
     dense_intervals: bool | None = None,
 ) -> tuple[list[Part], list[str]]:
-    """Returns the headline and the differences, and the labels that qualify them."""
+    """Writes the comparison's report. Returns the headline and the differences, and their caveats."""
     models = _distinct_names(prediction_sets)
     # `common_rows` is no part of the job, so that a comparison which was refused for lack of it can be run again.
     job = {
@@ -43,7 +44,7 @@ def compare(
         "data": data.fingerprint,
     }
     with lock_output_dir(out, {**job, "on": names, "timing": timing, "bootstrap": bootstrap.plain()}):
-        # Unlocked subjects go first, so that a refusal leaves no look behind, and one of them makes it all exploratory.
+        # Unlocked ones go first, so that a refusal leaves no look behind, and one of them makes it all exploratory.
         ordered = sorted(prediction_sets, key=lambda predictions: bool(predictions.lock))
         access, *_ = [
             record_test_access(data, names, predictions.source, predictions.lock, exploratory)
@@ -57,18 +58,23 @@ def compare(
             comparison.use_common_rows(predictions.forecasts for predictions in prediction_sets)
         for name, predictions in progress(zip(models, prediction_sets, strict=True), "scoring", len(models)):
             comparison.add(name, predictions.forecasts, predictions.thresholds, bool(predictions.privileged))
-        remarks = ["Only the rows that are valid in every model are scored."] * common_rows
-        remarks += ["Mean mAP has no interval here; --dense_intervals adds one."] * (not dense_intervals)
+        remarks = []
+        if common_rows:
+            remarks.append("Only the rows that are valid in every model are scored.")
+        if not dense_intervals:
+            remarks.append("Mean mAP has no interval here; --dense_intervals adds one.")
         caveats, pairs = caveats_of(prediction_sets, truth, remarks), [(name, models[0]) for name in models[1:]]
         write_summary(out, {**caveats.header(), **usual_summary(comparison, models, pairs)})
+        seeds = {name: [predictions.seed] for name, predictions in zip(models, prediction_sets, strict=True)}
+        write_long_tables(out, long_tables_of(comparison, seeds, status_of(caveats.sentences())))
         parts = usual_parts(comparison, models, pairs)
         write_report(out, f"Comparison on {caveats.scope}", caveats.sentences(), parts)
     return [headline_table(comparison.metrics(models)), differences_table(comparison, pairs)], caveats.sentences()
 
 
 def _distinct_names(prediction_sets: Sequence[PredictionSet]) -> list[str]:
-    """The shortest ends of their paths that tell the subjects apart."""
-    paths = [predictions.source.resolve().parts for predictions in prediction_sets]
+    """The shortest ends of their paths that tell the predictions apart."""
+    paths = [Path(predictions.source or predictions.name).resolve().parts for predictions in prediction_sets]
     if len(paths) < 2 or len(set(paths)) < len(paths):
         raise FloorjaxError("a comparison needs two or more different folders in --runs and --predictions")
     candidates = (["/".join(path[-depth:]) for path in paths] for depth in range(1, max(map(len, paths)) + 1))

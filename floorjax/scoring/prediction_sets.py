@@ -1,12 +1,13 @@
-"""What can be scored: a run of ours, or a folder of predictions made elsewhere."""
+"""What can be scored: a run of ours, or predictions made elsewhere, in a folder or as arrays."""
 
 import dataclasses
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Mapping, Sequence, Set
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from floorjax.base.errors import listed
-from floorjax.base.hashing import hash_file
+from floorjax.base.errors import FloorjaxError, listed
+from floorjax.base.hashing import hash_file, hash_value
 from floorjax.evaluation.caveats import Origin
 from floorjax.evaluation.metrics import calibrate, load_forecasts
 from floorjax.evaluation.operating import Thresholds
@@ -17,7 +18,7 @@ from floorjax.protocol.settings import Timing
 from floorjax.store.layouts import open_predictions
 from floorjax.store.ledger import held_out
 from floorjax.store.lock import verify_lock
-from floorjax.store.predictions import Forecast
+from floorjax.store.predictions import Forecast, Forecasts, checked_forecast
 from floorjax.store.prepared import PreparedDataset
 
 if TYPE_CHECKING:  # saved predictions are scored without importing JAX
@@ -29,21 +30,22 @@ class PredictionSet:
     """Forecasts for a set of recordings, with what is known of their making."""
 
     name: str
-    source: Path
+    source: Path | None  # None for arrays
     forecasts: dict[str, Forecast]
     thresholds: Thresholds | None
-    identity: str  # tells one subject from another
+    identity: str  # tells one set from another
     origin: Origin
-    ours: bool = False
+    seed: int | None = None
     lock: str | None = None
 
     @property
     def privileged(self) -> Sequence[str]:
+        """The streams made from annotations that the model read."""
         return self.origin.privileged
 
 
 def run_origin(run: "Run", data: PreparedDataset, names: Sequence[str]) -> Origin:
-    """That of the run's forecasts for these recordings."""
+    """What is known of the making of the run's forecasts for these recordings."""
     specs = [stream.spec for stream in run.pipeline(data).streams.values()]
     remarks = [remark for spec in specs if (remark := _stream_remark(spec))]
     trained_on, tuned_on = (_among(names, known) for known in (run.trained_on, run.job.dev))
@@ -81,17 +83,30 @@ def _stream_remark(spec: StreamSpec) -> str | None:
     return DINO_WARNING if spec.origin.get("backbone") == "tracks" else None
 
 
-def run_predictions(run: "Run", data: PreparedDataset, names: Sequence[str], timing: Timing) -> PredictionSet:
+def check_test_gate(run: "Run", data: PreparedDataset, names: Sequence[str]) -> str | None:
+    """If `names` touch the test split, the run must be frozen and must not know them. Returns its lock's digest."""
     lock = verify_lock(run.folder, run.locked_parts) if held_out(data, names) else None
     run.check_unseen(held_out(data, names))
+    return lock
+
+
+def run_predictions(
+    run: "Run",
+    data: PreparedDataset,
+    names: Sequence[str],
+    timing: Timing,
+    made: Mapping[str, Forecast] | None = None,
+) -> PredictionSet:
+    """A run's forecasts for these recordings, unless it has `made` them already."""
+    lock = check_test_gate(run, data, names)
     return PredictionSet(
         name=run.folder.resolve().name,
         source=run.folder,
-        forecasts=run.forecasts(data, names),
+        forecasts=run.forecasts(data, names) if made is None else load_forecasts(data, names, lambda x, _: made[x]),
         thresholds=run.result.thresholds.get(timing),
         identity=hash_file(run.locked_parts[0]),
         origin=run_origin(run, data, names),
-        ours=True,
+        seed=run.config.seed,
         lock=lock,
     )
 
@@ -104,14 +119,55 @@ def saved_predictions(
     layout: str,
     calibration: Sequence[str] | None,
 ) -> PredictionSet:
-    """With no `calibration`, dev is used if the folder covers it."""
-    source = open_predictions(folder, layout)
-    forecasts = load_forecasts(data, names, source)
-    dev, saved = data.names("dev"), {path.stem for path in folder.rglob("*.npy")}
-    covers_dev = all(view in saved for name in dev for view in data.entries[name].views)
+    """Predictions from a folder. With no `calibration`, thresholds are fitted on dev if the folder covers it."""
+    read, saved = open_predictions(folder, layout), {path.stem for path in folder.rglob("*.npy")}
+    identity = f"{folder.resolve()} ({layout})"
+    predictions = _made_elsewhere(read, saved, identity, data, names, timing, calibration)
+    return dataclasses.replace(predictions, name=folder.resolve().name, source=folder)
+
+
+def array_predictions(
+    arrays: Mapping[str, Any],
+    data: PreparedDataset,
+    names: Sequence[str],
+    timing: Timing,
+    calibration: Sequence[str] | None,
+) -> PredictionSet:
+    """The same from each view's (rows, 10, 3) probabilities, or its Forecast."""
+    views = [view for entry in data.entries.values() for view in entry.views]
+    if unknown := sorted(map(str, arrays.keys() - set(views))):
+        raise FloorjaxError(f"predictions: {listed(unknown)} is not a view of {data.folder}, as {listed(views, 2)} are")
+
+    def read(view: str, rows: int) -> Forecast:
+        if view not in arrays:
+            raise FloorjaxError(f"predictions: the view {view} is missing")
+        return checked_forecast(f"predictions[{view!r}]", arrays[view], rows)
+
+    predictions = _made_elsewhere(read, set(arrays), "arrays", data, names, timing, calibration)
+    parts = (x for own in predictions.forecasts.values() for x in (own.dense, own.valid, *own.incidence.values()))
+    digests = [hashlib.sha256(part.tobytes()).hexdigest() for part in parts if part is not None]
+    return dataclasses.replace(predictions, identity=f"{predictions.identity}, {hash_value(digests)}")
+
+
+def _made_elsewhere(
+    read: Forecasts,
+    views: Set[str],
+    identity: str,
+    data: PreparedDataset,
+    names: Sequence[str],
+    timing: Timing,
+    calibration: Sequence[str] | None,
+) -> PredictionSet:
+    forecasts, dev = load_forecasts(data, names, read), data.names("dev")
+    covers_dev = all(view in views for name in dev for view in data.entries[name].views)
     tuned_on = data.select(calibration) if calibration else dev if covers_dev else []
-    thresholds = calibrate(Truth(data, tuned_on, timing), load_forecasts(data, tuned_on, source)) if tuned_on else None
+    thresholds = calibrate(Truth(data, tuned_on, timing), load_forecasts(data, tuned_on, read)) if tuned_on else None
     remark = "Saved predictions: floorjax cannot check what they read, or whether their inputs were causal."
-    identity = f"{folder.resolve()} ({layout}), calibrated on {listed(tuned_on)}"
-    origin = Origin(tuned_on=sorted({*tuned_on} & {*names}), remarks=[remark])
-    return PredictionSet(folder.resolve().name, folder, forecasts, thresholds, identity, origin)
+    return PredictionSet(
+        name="predictions",
+        source=None,
+        forecasts=forecasts,
+        thresholds=thresholds,
+        identity=f"{identity}, calibrated on {listed(tuned_on)}",
+        origin=Origin(tuned_on=sorted({*tuned_on} & {*names}), remarks=[remark]),
+    )

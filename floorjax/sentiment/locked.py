@@ -18,9 +18,10 @@ from floorjax.sentiment.conditions import all_conditions, shifted
 from floorjax.sentiment.files import FeatureFile
 from floorjax.sentiment.model import train
 from floorjax.sentiment.scores import Scores
-from floorjax.sentiment.selected import MANIFEST, SelectedModel, save_model, write_manifest
+from floorjax.sentiment.selected import MANIFEST, Job, SelectedModel, write_manifest
 from floorjax.store.ledger import append_to_ledger
 from floorjax.store.lock import write_lock
+from floorjax.training.model_files import save_model
 
 
 def refit(study: SelectedModel, aligned: Path, out: Path) -> SelectedModel:
@@ -32,12 +33,12 @@ def refit(study: SelectedModel, aligned: Path, out: Path) -> SelectedModel:
     if study.job.study_lock:
         raise FloorjaxError(f"{study.folder}: is a refit already; name the study")
     file = _own_file(study, aligned)
-    with lock_output_dir(out, study.job.changed({"kind": "sentiment refit", "study_lock": lock}).plain()):
+    with lock_output_dir(out, study.job.changed({"kind": "sentiment refit", "study_lock": lock}).plain(), schema=Job):
         if not (out / MANIFEST).exists():
             clips = joined([file.clips(split, labelled=True) for split in DEVELOPMENT if split in file.splits])
             norm_stats = fit_norm_stats(clips)
             clips = standardised(clips, norm_stats, study.job.config.network.bfloat16)
-            config = study.job.config.changed({"stop_after": manifest.epoch})
+            config = study.job.config.changed({"training.optimiser.stop_after": manifest.epoch})
             fitted = train(config, manifest.model, manifest.seed, clips, out, valid=None)
             save_model(out, fitted.params, norm_stats)
             write_manifest(out, manifest.model, manifest.seed, fitted.epoch, manifest.parameters, clips)

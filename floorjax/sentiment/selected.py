@@ -5,10 +5,9 @@ manifest.json   which model and seed, its epoch, its inputs' widths, versions an
 model/          its weights and normalisation (Orbax)
 """
 
-import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import jax
 import numpy as np
@@ -24,16 +23,17 @@ from floorjax.sentiment.config import Fusion, StudyConfig
 from floorjax.sentiment.model import outputs
 from floorjax.sentiment.network import Params, initial_params
 from floorjax.store.lock import verify_lock
-from floorjax.training.checkpoints import restore_tree, save_tree
 from floorjax.training.devices import versions
+from floorjax.training.model_files import MODEL, restore_model
 from floorjax.transforms.masked import NormStats
 
 FORMAT = 1
 MANIFEST = "manifest.json"
-MODEL = "model"
 
 
 class Job(Settings):
+    """What job.json holds."""
+
     kind: Literal["sentiment study", "sentiment refit"]
     config: StudyConfig
     aligned: str  # SHA-256
@@ -42,6 +42,8 @@ class Job(Settings):
 
 
 class Manifest(Settings):
+    """What manifest.json holds."""
+
     model: Fusion
     seed: int
     epoch: int
@@ -52,12 +54,8 @@ class Manifest(Settings):
     devices: tuple[str, ...]
 
 
-def save_model(folder: Path, params: Params, norm_stats: Mapping[str, NormStats]) -> None:
-    shutil.rmtree(folder / MODEL, ignore_errors=True)  # left by a command that was killed just after saving it
-    save_tree(folder / MODEL, {"params": params, "scalings": dict(norm_stats)})
-
-
 def write_manifest(folder: Path, model: Fusion, seed: int, epoch: int, parameters: int, clips: Clips) -> None:
+    """Records which model the folder holds, which also marks it as finished."""
     manifest = Manifest(
         model=model,
         seed=seed,
@@ -72,6 +70,8 @@ def write_manifest(folder: Path, model: Fusion, seed: int, epoch: int, parameter
 
 
 class SelectedModel:
+    """A finished sentiment study's model, or its refit."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         document = read_job(folder)
@@ -87,20 +87,16 @@ class SelectedModel:
         """The lock's digest, if there is a lock and nothing has changed since."""
         return verify_lock(self.folder, self.locked_parts)
 
-    def restore(self) -> dict[str, Any]:
-        """The params and the scalings."""
+    def restore(self) -> tuple[Params, dict[str, NormStats]]:
+        """The parameters, and each modality's normalisation."""
         fusion, network, widths = self.manifest.model, self.job.config.network, self.manifest.widths
         shapes = initial_params.eval_shape(fusion, network, tuple(widths[name] for name in MODALITIES), np.uint32(0))
-        like = {
-            "params": jax.tree.map(lambda leaf: np.empty(leaf.shape, leaf.dtype), shapes),
-            "scalings": {name: NormStats(*np.empty((2, width), np.float32)) for name, width in widths.items()},
-        }
-        return restore_tree(self.folder / MODEL, like)
+        return restore_model(self.folder, shapes, {name: (width,) for name, width in widths.items()})
 
     def outputs(self, clips: Clips, conditions: Iterable[Condition], source: Path) -> np.ndarray:
         """(conditions, clips, OUTPUTS) of clips as they were read from `source`."""
         if clips.widths != (widths := self.manifest.widths):
             raise FloorjaxError(f"{source}: has the widths {clips.widths}, but {self.folder} learnt from {widths}")
-        saved = self.restore()
-        clips = standardised(clips, saved["scalings"], self.job.config.network.bfloat16)
-        return outputs(self.manifest.model, self.job.config.network, saved["params"], clips, conditions)
+        params, norm_stats = self.restore()
+        clips = standardised(clips, norm_stats, self.job.config.network.bfloat16)
+        return outputs(self.manifest.model, self.job.config.network, params, clips, conditions)

@@ -25,8 +25,9 @@ from floorjax.sentiment.config import Fusion, StudyConfig
 from floorjax.sentiment.files import FeatureFile
 from floorjax.sentiment.model import outputs, train
 from floorjax.sentiment.scores import CRITERION, Scores
-from floorjax.sentiment.selected import FORMAT, MANIFEST, MODEL, Job, save_model, write_manifest
+from floorjax.sentiment.selected import FORMAT, MANIFEST, Job, write_manifest
 from floorjax.training.devices import announce_devices
+from floorjax.training.model_files import MODEL, save_model
 from floorjax.transforms.masked import NormStats
 
 RESAMPLED = "resampled"
@@ -51,7 +52,7 @@ def run_study(config: StudyConfig, aligned: Path, unaligned: Path | None, out: P
     if unaligned:
         arms[RESAMPLED] = (config.models[0], inputs[RESAMPLED])
     announce_devices()
-    with lock_output_dir(out, job.plain()):
+    with lock_output_dir(out, job.plain(), schema=Job):
         scores: dict[str, Scores] = {}
         runs: dict[tuple[str, int], dict[str, Any]] = {}
         for name, (fusion, data) in arms.items():

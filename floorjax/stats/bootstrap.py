@@ -13,8 +13,8 @@ MAX_UNDEFINED_SHARE = 0.05
 class Bootstrap(Settings):
     """The cluster bootstrap's settings: how many draws, and their random seed."""
 
-    draws: int = Field(2000, ge=0, le=100_000)
-    seed: int = Field(0, ge=0)
+    draws: int = Field(2000, ge=0, le=100_000, description="Bootstrap draws for each interval.")
+    seed: int = Field(0, ge=0, description="Of those draws.")
 
     def cluster_draws(self, clusters: int) -> np.ndarray:
         """(1 + draws, clusters): how often each cluster is drawn. Models that share these are paired."""

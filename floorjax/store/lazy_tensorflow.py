@@ -1,22 +1,27 @@
-"""Imports TensorFlow late, quietly, and with no claim on a GPU."""
+"""Imports TensorFlow late and quietly."""
 
 import functools
 import os
 from types import ModuleType
+from unittest import mock
+
+# Read once, as it loads. No TensorFlow op does arithmetic here, so oneDNN would only print its banner.
+_QUIET = {"TF_CPP_MIN_LOG_LEVEL": "2", "TF_ENABLE_ONEDNN_OPTS": "0"}
 
 
 @functools.cache
 def tensorflow() -> ModuleType:
-    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "2"  # importing JAX has set it to 1, which lets warnings through
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # no TensorFlow op does arithmetic here; this stops a banner
-    import tensorflow as tf
+    """The `tensorflow` module. The environment is left as it was."""
+    with mock.patch.dict(os.environ, _QUIET):
+        import tensorflow as tf
 
-    tf.config.set_visible_devices([], "GPU")
+        tf.config.list_physical_devices()
     return tf
 
 
 @functools.cache
 def tensorflow_datasets() -> ModuleType:
+    """The `tensorflow_datasets` module."""
     tensorflow()
     import tensorflow_datasets as tfds
 

@@ -8,11 +8,11 @@ yield/<view>.npy      (rows, 10)     likewise
 
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from floorjax.base.errors import FloorjaxError
+from floorjax.base.errors import FloorjaxError, error_context
 from floorjax.base.reading import read_array
 from floorjax.base.writing import atomic_file
 from floorjax.protocol.events import FAMILIES
@@ -44,25 +44,45 @@ Forecasts = Callable[[str, int], Forecast]  # from a view's name and row count
 def write_forecasts(folder: Path, forecasts: Iterable[tuple[str, Forecast]]) -> None:
     """Saves each (view name, forecast) pair under `folder`, one .npy file a part."""
     for view, forecast in forecasts:
-        for part, array in {DENSE: forecast.dense, VALID: forecast.valid, **forecast.incidence}.items():
-            if array is not None:
-                with atomic_file(folder / part / f"{view}.npy") as scratch:
-                    np.save(scratch, array)
+        for part, array in _parts(forecast).items():
+            with atomic_file(folder / part / f"{view}.npy") as scratch:
+                np.save(scratch, array)
 
 
 def read_forecast(folder: Path, view: str, rows: int) -> Forecast:
-    """Loads one view's forecast of `rows` rows, checking its shapes and probabilities."""
-    shapes = {DENSE: (rows, HORIZONS, len(CLASSES)), **dict.fromkeys((VALID, *FAMILIES), (rows, HORIZONS))}
-    paths = {part: folder / part / f"{view}.npy" for part in shapes if (folder / part).is_dir()}
+    """Reads and checks one view's predictions from a folder."""
+    paths = {part: folder / part / f"{view}.npy" for part in (DENSE, VALID, *FAMILIES) if (folder / part).is_dir()}
     if DENSE not in paths and not all(family in paths for family in FAMILIES):
         raise FloorjaxError(f"{folder}: not a folder of predictions (it has no {DENSE}/ folder)")
-    arrays = {part: _read_part(path, shapes[part]) for part, path in paths.items()}
-    valid = arrays.pop(VALID, np.ones(shapes[VALID], bool))
+    return _checked({part: read_array(path) for part, path in paths.items()}, paths, rows)
+
+
+def checked_forecast(name: str, given: Any, rows: int) -> Forecast:
+    """A checked copy of a Forecast, or of anything that NumPy takes for a dense (rows, HORIZONS, 3) array."""
+    parts = _parts(given) if isinstance(given, Forecast) else {DENSE: given}
+    with error_context(f"{name}: not an array of numbers", ValueError, TypeError):
+        arrays = {part: np.asarray(array) for part, array in parts.items()}
+    return _checked(arrays, dict.fromkeys(arrays, name), rows)
+
+
+def _parts(forecast: Forecast) -> dict[str, np.ndarray]:
+    parts = {DENSE: forecast.dense, VALID: forecast.valid, **forecast.incidence}
+    return {part: array for part, array in parts.items() if array is not None}
+
+
+def _checked(parts: Mapping[str, np.ndarray], sources: Mapping[str, Any], rows: int) -> Forecast:
+    for part, array in parts.items():
+        shape = (rows, HORIZONS, len(CLASSES)) if part == DENSE else (rows, HORIZONS)
+        if array.dtype.kind not in "fiub" or array.shape != shape:
+            found = f"{array.dtype} of shape {array.shape}"
+            raise FloorjaxError(f"{sources[part]}: holds {found}, but numbers of {shape} are needed")
+    arrays = {part: np.array(array) for part, array in parts.items()}
+    valid = arrays.pop(VALID, np.ones((rows, HORIZONS), bool))
     if valid.dtype != bool and not np.isin(valid, (0, 1)).all():
-        raise FloorjaxError(f"{paths[VALID]}: holds values other than 0 and 1")
+        raise FloorjaxError(f"{sources[VALID]}: holds values other than 0 and 1")
     valid = valid.astype(bool)
     for part, array in arrays.items():
-        check_probabilities(paths[part], array, valid)
+        check_probabilities(sources[part], array, valid)
     return Forecast(arrays.pop(DENSE, None), valid, arrays)
 
 
@@ -72,10 +92,3 @@ def check_probabilities(path: Path, array: np.ndarray, valid: np.ndarray) -> Non
     wrong = ~((array >= -slack) & (array <= 1 + slack))
     if wrong.any() and len(places := np.argwhere(wrong & valid.reshape(valid.shape + (1,) * (array.ndim - 2)))):
         raise FloorjaxError(f"{path}: row {places[0, 0]} holds {array[tuple(places[0])]}, which is not a probability")
-
-
-def _read_part(path: Path, shape: tuple[int, ...]) -> np.ndarray:
-    array = read_array(path)
-    if array.dtype.kind not in "fiub" or array.shape != shape:
-        raise FloorjaxError(f"{path}: holds {array.dtype} of shape {array.shape}, but numbers of {shape} are needed")
-    return np.array(array)

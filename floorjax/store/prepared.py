@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,14 @@ TIMELINES = "timelines"
 STREAMS = "streams"
 OWN_TARGETS = "targets"
 OWN_TARGETS_NOTE = "targets.json"
+# Named one by one, so that a field which is added later leaves the fingerprints of existing datasets as they are.
+_ENTRY_FIELDS = {"name", "split", "group", "rows", "row_spans", "views", "identities", "has_addressees", "has_gaze"}
+_FINGERPRINTED: Any = {
+    "corpus": True,
+    "timelines_hash": True,
+    "caveats": True,
+    "recordings": {"__all__": _ENTRY_FIELDS},
+}
 
 
 class Entry(Settings):
@@ -81,7 +90,8 @@ class PreparedDataset:
     @property
     def fingerprint(self) -> str:
         """A short hash of the timelines, splits, protocol settings and targets. Adding a stream does not change it."""
-        manifest = self.manifest.model_dump(mode="json", exclude={"notes", "media_folder"})
+        manifest = self.manifest.model_dump(mode="json", include=_FINGERPRINTED)
+        manifest["protocol"] = self.protocol.identifying("protocol")
         return hash_value([manifest, self.own_targets] if self.own_targets else manifest)[:16]
 
     @property

@@ -10,9 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from floorjax.base.errors import FloorjaxError, listed
+from floorjax.corpora.registry import facts_of
 from floorjax.evaluation.operating import RECALLS
 from floorjax.features.stream import StreamSpec
 from floorjax.models import floor
+from floorjax.models.config import ModelConfig
 from floorjax.models.objective import predict, state_for
 from floorjax.protocol.events import FAMILIES
 from floorjax.protocol.settings import PROTOCOL_IDS, Timing
@@ -27,7 +29,7 @@ from floorjax.timeline.clock import HORIZONS, ROW_MS
 from floorjax.transforms.masked import Masked
 
 PEOPLE, MAX_PEOPLE = 16, 256
-ORACLE = "oracle"
+ORACLE, SIMULATED = "oracle", "simulated"
 _SAME_SPAN = np.zeros(1, bool)
 _NO_THRESHOLDS: Mapping[str, float | None] = types.MappingProxyType({})
 
@@ -48,7 +50,7 @@ def frozen_run(folder: Path | str) -> Run:
 
 
 class Forecaster:
-    """Construction compiles the step and runs it once, so the first row is as quick as any other."""
+    """Forecasts from feature rows. Construction compiles the step, so the first row is as quick as any other."""
 
     def __init__(
         self,
@@ -77,13 +79,12 @@ class Forecaster:
         blank = {role: self._input(spec, None, {}) for role, spec in specs.items()}
         self._empty = state_for(model.config, blank)
         memory = self._advance(self._weights, blank, self._empty)[1]
-        jax.block_until_ready(
-            self._advance(self._weights, blank, _vacated(memory, [0]) if "tracks" in specs else memory)
-        )
+        self._slot_axes = _slot_axes(model.config, people + 1)
+        jax.block_until_ready(self._advance(self._weights, blank, _vacated(memory, self._slot_axes, [0])))
 
     @classmethod
     def of_run(cls, run: Run | Path | str, recall: float = 0.8, timing: Timing = "pre", people: int = PEOPLE) -> Self:
-        """A folder must hold a frozen run. `recall` and `timing` choose among its saved thresholds."""
+        """The forecaster of a frozen run. `recall` and `timing` choose among its saved thresholds."""
         keys = {float(value): key for key, value in RECALLS.items()}
         if recall not in keys or timing not in PROTOCOL_IDS:
             choices = f"recall {listed(map(str, keys))} and timing {listed(PROTOCOL_IDS)}"
@@ -91,7 +92,8 @@ class Forecaster:
         run = run if isinstance(run, Run) else frozen_run(run)
         saved = run.result.thresholds.get(timing, {})
         thresholds = {family: by_recall[keys[recall]].value for family, by_recall in saved.items()}
-        labels = [ORACLE] * bool(run.privileged) + ["simulated"] * (run.job.corpus == "simulated")
+        applies = {ORACLE: bool(run.privileged), SIMULATED: facts_of(run.job.corpus).simulated}
+        labels = [label for label, true in applies.items() if true]
         return cls(run.model, run.job.streams, thresholds, people, labels)
 
     def start(self, time_ms: int = 0) -> State:
@@ -99,7 +101,7 @@ class Forecaster:
         return State(time_ms, self._empty, {})
 
     def step(self, state: State, row: Mapping[str, Any]) -> tuple[Decision, State]:
-        """`row` has each stream by name: an array, or None if it is missing.
+        """One decision, and the next state. `row` has each stream by name: an array, or None if it is missing.
 
         Tracks are a mapping from each person in view to a vector; a history is a list of vectors and Nones.
         """
@@ -110,7 +112,7 @@ class Forecaster:
             if not isinstance(in_view := row[tracks.name], Mapping | None):
                 raise FloorjaxError(f"{tracks.name} must map each person in view to {tracks.shape[1]} numbers")
             seating, reused = seat(seating, in_view or {}, self.people)
-            memory = _vacated(memory, reused) if reused else memory
+            memory = _vacated(memory, self._slot_axes, reused) if reused else memory
         inputs = {role: self._input(spec, row[spec.name], seating) for role, spec in self.specs.items()}
         packed, memory = self._advance(self._weights, inputs, memory)
         time_ms = state.time_ms + ROW_MS
@@ -166,11 +168,27 @@ def _numbers(spec: StreamSpec, given: Any, shape: tuple[int, ...]) -> np.ndarray
     return values
 
 
-def _vacated(memory: floor.State, slots: Sequence[int]) -> floor.State:
+def _slot_axes(config: ModelConfig, slots: int) -> floor.State:
+    """For each array of the state, which of its axes runs over the track slots, or -1."""
+    states = (jax.eval_shape(lambda count=count: floor.empty_state(config, 1, count)) for count in (slots, slots + 1))
+
+    def axis(one: Any, other: Any) -> int:
+        return next((axis for axis, size in enumerate(one.shape) if size != other.shape[axis]), -1)
+
+    return jax.tree.map(axis, *states)
+
+
+def _vacated(memory: floor.State, slot_axes: floor.State, slots: Sequence[int]) -> floor.State:
     """Gives these slots the memory of the last one, which nobody ever takes.
 
-    The track encoder runs on empty slots too, so this, and not zero, is what training has shown it before a newcomer.
+    A track encoder runs on empty slots too, so this, and not zero, is what training has shown it before a newcomer.
     """
-    tracks, seen = (np.array(part) for part in memory[floor.BRANCH])
-    tracks[:, slots], seen[:, :, slots] = tracks[:, -1:], False
-    return memory | {floor.BRANCH: memory[floor.BRANCH]._make(jax.device_put((tracks, seen)))}
+
+    def vacate(array: jax.Array, axis: int) -> jax.Array:
+        if axis < 0:
+            return array
+        order = np.arange(array.shape[axis])
+        order[list(slots)] = order[-1]
+        return jax.device_put(np.take(np.asarray(array), order, axis))
+
+    return jax.tree.map(vacate, memory, slot_axes)

@@ -55,7 +55,7 @@ def check_deployable(run: Run, imported: Collection[str] = ()) -> None:
 
 
 class LiveForecaster:
-    """Construction loads the backbones and runs them once."""
+    """Forecasts from media. Construction loads the backbones and runs them once."""
 
     def __init__(
         self,
@@ -109,7 +109,7 @@ class LiveForecaster:
         return LiveState(window, (None,) * len(self._extractors), self.forecaster.start(time_ms))
 
     def step(self, state: LiveState, media: Bin, imported: Mapping[str, Any] = _NOTHING) -> tuple[Decision, LiveState]:
-        """`imported` has this row of each imported stream, as for `Forecaster.step`."""
+        """One decision, and the next state. `imported` has this row of each imported stream, as `Forecaster` wants."""
         if twice := self._names & imported.keys():
             raise FloorjaxError(f"{listed(sorted(twice))} is computed from the media, so a row must not have it")
         window, made, memories = state.window.after(media), {}, []
@@ -121,8 +121,8 @@ class LiveForecaster:
         for extractor, outputs in made.items():
             if extractor.backbone == cues.FACE_CUES:
                 decision = decision._replace(people=outputs.get(PEOPLE, {}))
-            elif extractor.backbone == cues.SPEECH_CUES and outputs["speech"] is not None:
-                decision = decision._replace(speech=outputs["speech"].mean(axis=0))
+            elif extractor.backbone == cues.SPEECH_CUES and outputs["audio"] is not None:
+                decision = decision._replace(speech=outputs["audio"][:, :2].mean(axis=0))  # as it was heard
         return decision, LiveState(window, tuple(memories), forecast)
 
     def _warm_up(self, imported: Collection[str]) -> None:

@@ -16,38 +16,58 @@ _INPUTS = "base.model.inputs."
 
 
 class Variant(Settings):
+    """The base config with some fields changed."""
+
     name: Annotated[str, Field(pattern=r"^[a-z][a-z0-9_-]{0,62}$")]
     changes: dict[str, JsonValue] = Field(default_factory=dict)  # to the base config, named as flags are
     start: str = ""  # the pre-training stage that it continues from
     matched: bool = False  # its branch grows until it has as many parameters as the largest matched variant
 
+    def __str__(self) -> str:
+        return self.name
+
 
 class StudyConfig(Settings):
+    """Variants of one config, their seeds, and what is compared."""
+
     analysis: Literal[
         "plain", "person_set", "loss_structure", "floor_diagnostics", "egospeak", "missing_modalities", "sensor_noise"
-    ]
+    ] = Field("plain", description="Which study's own tables the report gets.")
     base: RunConfig
-    variants: tuple[Variant, ...] = Field(min_length=1)
-    comparisons: tuple[tuple[str, str], ...] = ()  # each a variant, and the one that is subtracted from it
-    seeds: tuple[NonNegativeInt, ...] = Field((0, 1, 2), min_length=1)
-    only: tuple[str, ...] = ()  # train just these variants now
-    size: Literal["full", "smoke"] = "full"
+    variants: tuple[Variant, ...] = Field(min_length=1, description="The models that are trained.")
+    comparisons: tuple[tuple[str, str], ...] = Field(
+        (), description="Pairs of a variant and the one subtracted from it."
+    )
+    seeds: tuple[NonNegativeInt, ...] = Field((0, 1, 2), min_length=1, description="Each variant is trained with each.")
+    only: tuple[str, ...] = Field((), description="Train just these variants now.")
+    size: Literal["full", "smoke"] = Field("full", description="A smoke test runs everything for a few steps.")
 
-    recordings: Literal["all", "gaze", "addressee"] = "all"  # those that have this annotation
-    folds: Literal["dev", "cross_fit"] = "dev"
-    refit: bool = True  # after cross-fitting, train the final models that a test needs
-    score_on_test: bool = False  # lock the runs as soon as they end, and score them on test if there is one
+    recordings: Literal["all", "gaze", "addressee"] = Field("all", description="Use those that have this annotation.")
+    folds: Literal["dev", "cross_fit"] = Field("dev", description="Score on dev, or leave out one group at a time.")
+    refit: bool = Field(True, description="After cross-fitting, train the final models that a test needs.")
+    score_on_test: bool = Field(
+        False, description="Lock the runs when they end, and score them on test if there is one."
+    )
 
-    stages: tuple[Variant, ...] = ()
-    pretraining: Literal["fold", "other_recordings"] = "fold"  # the latter share no person with `recordings`
-    pretraining_epochs: int = Field(4, ge=1)
+    stages: tuple[Variant, ...] = Field((), description="Pre-trainings that variants can start from.")
+    pretraining: Literal["fold", "other_recordings"] = Field(
+        "fold", description="Pre-train on each fold, or on recordings that share no person with the study's."
+    )
+    pretraining_epochs: int = Field(4, ge=1, description="The epochs of each stage.")
 
-    match_every_arm: bool = False
-    headline: str = ""  # the person-set variant that gets the counterfactuals and the verdict, or "dev" to choose it
-    run: str = ""  # a finished run to analyse, in place of training the variants
-    missing_shares: tuple[Annotated[float, Field(gt=0, le=1)], ...] = (0.2, 0.4, 0.7, 1.0)
-    common_rows: bool = False  # score only the rows that are valid in every variant
+    match_every_arm: bool = Field(False, description="Give all variants the same number of parameters.")
+    headline: str = Field("", description="The variant that gets the counterfactuals and the verdict; dev chooses one.")
+    run: str = Field("", description="A finished run to analyse, in place of training the variants.")
+    missing_shares: tuple[Annotated[float, Field(gt=0, le=1)], ...] = Field(
+        (0.2, 0.4, 0.7, 1.0), description="The shares of an input that missing_modalities drops."
+    )
+    common_rows: bool = Field(False, description="Score only the rows that are valid in every variant.")
     bootstrap: Bootstrap = Bootstrap()
+
+    @classmethod
+    def of(cls, config: "RunConfig | StudyConfig") -> "StudyConfig":
+        """A study as it is, or a training config as the study of its one variant, `base`."""
+        return config if isinstance(config, StudyConfig) else cls(base=config, variants=(Variant(name="base"),))
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
@@ -79,8 +99,17 @@ class StudyConfig(Settings):
         return self.changed({"variants": variants, **{path: x for path, x in named.items() if path not in unread}})
 
     def sized(self) -> Self:
-        """At the smoke size, everything runs once, for a few steps, and the test split is left alone."""
+        """The config at its `size`. At smoke, everything runs once briefly, and the test split is left alone."""
         if self.size == "full":
             return self
-        short = {"epochs": 1, "pretraining_epochs": 1, "max_epoch_steps": _SMOKE_STEPS, "seeds": self.seeds[:1]}
-        return self.overridden({**short, "draws": 100, "score_on_test": False, "missing_shares": [0.5]})
+        short = {"base.optimiser.epochs": 1, "pretraining_epochs": 1, "base.batching.max_epoch_steps": _SMOKE_STEPS}
+        few = {"seeds": self.seeds[:1], "bootstrap.draws": 100, "missing_shares": [0.5]}
+        return self.overridden(short | few | {"score_on_test": False})
+
+    def with_whole_paths(self) -> Self:
+        """The same study, with each variant's and stage's changes named by their whole paths."""
+
+        def whole(variant: Variant) -> dict[str, Any]:
+            return variant.plain() | {"changes": {self.base.path_of(key): x for key, x in variant.changes.items()}}
+
+        return self.changed({"variants": list(map(whole, self.variants)), "stages": list(map(whole, self.stages))})

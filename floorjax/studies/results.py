@@ -33,7 +33,10 @@ class Analysis(NamedTuple):
 
 
 class Results:
-    """With a `access`, the final models are scored on its recordings, and their predictions are saved in `out`."""
+    """Scores every variant and seed.
+
+    With test `access`, the final models are scored on its recordings, and their predictions are saved in `out`.
+    """
 
     def __init__(self, study: Study, data: PreparedDataset, out: Path, access: TestAccess | None = None) -> None:
         self.study, self.data, self.access, self.config = study, data, access, study.config
@@ -60,6 +63,7 @@ class Results:
             self.comparison.add(variant, forecasts, self._frozen[variant, seed], bool(self.run(variant).privileged))
 
     def members(self, variant: str, seed: int) -> list[tuple[Run, Sequence[str]]]:
+        """The runs that are scored, each with its recordings."""
         return self.study.members(variant, seed, self.access.recordings if self.access else ())
 
     def run(self, variant: str) -> Run:
@@ -67,6 +71,7 @@ class Results:
         return self.members(variant, self.config.seeds[0])[0][0]
 
     def forecasts(self, variant: str, seed: int, edit: Callable[[Run], Edit] | None = None) -> dict[str, Forecast]:
+        """One seed's forecasts by view, with any `edit` to its inputs."""
         return pooled_forecasts(self.members(variant, seed), self.data, edit)
 
     def add_condition(self, variant: str, condition: str, edit: Callable[[Run], Edit]) -> str:
@@ -77,6 +82,7 @@ class Results:
         return name
 
     def each_run(self) -> dict[str, list[Metrics]]:
+        """The metrics of each seed, as a model of its own."""
         return {
             f"{shown}, seed {seed}": [metrics]
             for shown, seeds in self.comparison.metrics(self.variants).items()
@@ -84,6 +90,7 @@ class Results:
         }
 
     def caveats(self, variants: Sequence[str], remarks: Sequence[str]) -> Caveats:
+        """What qualifies these variants' scores."""
         origins, remarks = [origin for variant in variants for origin in self._origins[variant]], list(remarks)
         if self.config.size == "smoke":
             remarks.append("Smoke size: a few steps on a few recordings. The numbers only show that everything runs.")

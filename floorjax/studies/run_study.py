@@ -1,5 +1,6 @@
-"""Conducts a study from its config to its report, and tests a frozen one."""
+"""Runs a study from its config to its report, and tests a frozen one."""
 
+import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -8,14 +9,15 @@ import numpy as np
 from floorjax.base.errors import FloorjaxError, listed
 from floorjax.base.hashing import hash_file
 from floorjax.base.locks import lock_output_dir
-from floorjax.base.reading import read_stored
+from floorjax.base.progress import note
 from floorjax.base.settings import differences
 from floorjax.base.writing import write_stored, write_text
 from floorjax.evaluation.event_scores import event_scores
 from floorjax.evaluation.operating import HEADLINE, RECALLS, THIRD_PARTY, error_curve
 from floorjax.evaluation.truth import Truth
 from floorjax.report.comparison import model_summary, usual_parts, usual_summary, write_comparison_csv
-from floorjax.report.document import as_text, write_report
+from floorjax.report.document import as_text, status_of, write_report
+from floorjax.report.long_tables import long_tables_of, write_long_tables
 from floorjax.report.scores import headline_table
 from floorjax.report.summary import write_summary
 from floorjax.runs.run import Run
@@ -27,7 +29,7 @@ from floorjax.store.prepared import PreparedDataset
 from floorjax.studies import egospeak, floor_diagnostics, loss_structure, sensor_noise
 from floorjax.studies.config import CHOOSE_ON_DEV, StudyConfig, Variant
 from floorjax.studies.folds import annotated, scored_in, study_folds
-from floorjax.studies.missing_modalities import analysis as missing
+from floorjax.studies.missing_modalities import analysis as missing_modalities
 from floorjax.studies.person_set import analysis as person_set
 from floorjax.studies.results import Analysis, Results
 from floorjax.studies.study import FORMAT, KIND, RECORD, Record, Study, pooled_forecasts, run_folder
@@ -39,33 +41,34 @@ ANALYSES: dict[str, Callable[[Results], Analysis]] = {
     "loss_structure": loss_structure.analyse,
     "floor_diagnostics": floor_diagnostics.analyse,
     "egospeak": egospeak.analyse,
-    "missing_modalities": missing.analyse,
+    "missing_modalities": missing_modalities.analyse,
     "sensor_noise": sensor_noise.analyse,
 }
 HEADLINES = "headlines.txt"  # written last, so it also says that the report is up to date
-# These may change between calls in one folder. Each run still refuses a config that is not its own.
-_OPEN_FIELDS = {"variants", "stages", "comparisons", "only", "common_rows", "refit", "run"}
+# These may change between calls in one folder, until it is frozen. Each run still refuses a config that is not its own.
+_OPEN_FIELDS = {"variants", "stages", "comparisons", "only", "common_rows", "refit", "seeds", "headline", "bootstrap"}
 
 
 def run_study(config: StudyConfig, data: PreparedDataset, out: Path) -> str:
-    """Does whatever is missing, and returns the headlines as text."""
+    """Trains and scores whatever is missing, and returns the headlines as text."""
     given = Run(Path(config.run)) if config.run else None
     config = _around(config, given) if given else config.sized()
+    if (out / LOCK).exists():
+        config = _as_frozen(config, Study(out))
     folds = [Fold([], scored=_required(config, data, "dev"))] if given else study_folds(config, data)
     plan = None if given else Plan(config, data, folds, out)
     job = {"kind": KIND, "data": data.fingerprint, **config.model_dump(mode="json", exclude=_OPEN_FIELDS)}
     job |= {"run": hash_file(given.locked_parts[0]) if given else None}
-    with lock_output_dir(out, job, wait=True, schema=StudyConfig):
-        asked = config.only or [variant.name for variant in config.variants]
-        if (out / LOCK).exists() and (new := sorted(set(asked) - set(Study(out).variants))):
-            raise FloorjaxError(f"{out}: is frozen, so {listed(new)} cannot be added; choose a new folder")
+    may_change = [*_OPEN_FIELDS, "bootstrap.*"]
+    locked = functools.partial(lock_output_dir, out, job, wait=True, schema=StudyConfig, may_change=may_change)
+    with locked():
         if not (out / "audit" / "passed").exists():
             names = list(dict.fromkeys(name for fold in folds for name in (*fold.train, *scored_in(fold))))
             write_text(out / "audit" / "passed", f"{audit(data, names, out / 'audit', sheet=False)} events agree\n")
     if given:
         adopt_run(given, run_folder(out, config.variants[0].name, given.config.seed, None))
-    study = plan.train() if plan else Study.of(out, config, asked, folds)
-    with lock_output_dir(out, job, wait=True, schema=StudyConfig):
+    study = plan.train() if plan else Study.of(out, config, [config.variants[0].name], folds)
+    with locked():
         study = _recorded(out, study.record.model_copy(update={"headline": choose_headline(study, data)}))
         if not (out / HEADLINES).exists():
             access = None
@@ -78,7 +81,7 @@ def run_study(config: StudyConfig, data: PreparedDataset, out: Path) -> str:
 
 
 def score_on_test(study: Study, data: PreparedDataset, out: Path) -> str:
-    """One look, under one lock, for all of the study's final models."""
+    """Scores all of a frozen study's final models on test, as one look, and returns the headlines as text."""
     lock = verify_lock(study.folder, study.locked_parts)
     names = _required(study.config, data, "test")
     for run in (study.final_run(variant, seed) for variant in study.variants for seed in study.config.seeds):
@@ -119,11 +122,34 @@ def choose_headline(study: Study, data: PreparedDataset) -> str:
     return min(people, key=false_entries, default="")
 
 
+def _as_frozen(config: StudyConfig, frozen: Study) -> StudyConfig:
+    """Refuses whatever would add to a frozen study, before anything is trained.
+
+    Variants that the config has gained since the freeze, as a later release's may have, are left out.
+    """
+    known = {variant.name for variant in frozen.config.variants}
+    asked = config.only or [variant.name for variant in config.variants if variant.name in known]
+    if new := sorted(set(asked) - set(frozen.variants)):
+        raise FloorjaxError(f"{frozen.folder}: is frozen, so {listed(new)} cannot be added; choose a new folder")
+    if gained := [variant.name for variant in config.variants if variant.name not in known]:
+        note(f"{frozen.folder}: is frozen, so it goes without {listed(gained)}")
+    kept = {
+        "variants": [variant.plain() for variant in config.variants if variant.name in known],
+        "comparisons": [pair for pair in config.comparisons if known.issuperset(pair)],
+    }
+    config, fixed = config.changed(kept), _OPEN_FIELDS - {"variants", "stages", "only"}
+    if changes := differences(*(each.model_dump(mode="json", include=fixed) for each in (frozen.config, config))):
+        raise FloorjaxError(
+            f"{frozen.folder}: is frozen, so it cannot change ({listed(changes, 2)}); choose a new folder"
+        )
+    return config
+
+
 def _recorded(out: Path, record: Record) -> Study:
-    earlier = read_stored(out / RECORD, FORMAT) if (out / RECORD).exists() else {}
-    if changes := differences(Record.completed(earlier), record.plain()):
-        if (out / LOCK).exists():
-            raise FloorjaxError(f"{out}: is frozen, so it cannot change ({listed(changes, 2)}); choose a new folder")
+    """Writes the record if it is new, which also outdates the report. A frozen study keeps its own."""
+    if (out / LOCK).exists():
+        return Study(out)
+    if not (out / RECORD).exists() or Study(out).record != record:
         (out / HEADLINES).unlink(missing_ok=True)
         write_stored(out / RECORD, FORMAT, record.plain())
     return Study(out, record)
@@ -140,6 +166,9 @@ def _report(results: Results, out: Path) -> None:
     common = {"study": config.analysis, "seeds": config.seeds, **usual_summary(comparison, shown, results.pairs)}
     write_summary(out, {**caveats.header(), **common, **analysis.summary})
     write_comparison_csv(out / f"comparison_{'test' if results.access else 'dev'}.csv", comparison, variants, caveats)
+
+    seeds = {name: config.seeds if name != egospeak.SILENCE else [None] for name in shown}
+    write_long_tables(out, long_tables_of(comparison, seeds, status_of(caveats.sentences())))
 
     printed, rest = analysis.leading, analysis.details
     if not analysis.dense_only:

@@ -24,7 +24,7 @@ _CAPTION = (
 
 
 def analyse(results: Results) -> Analysis:
-    """Needs G+A and the exact arm; without them, the report is the plain one."""
+    """Each sensor's scores and the share of the gain that it keeps. It needs G+A and the exact arm."""
     comparison = results.comparison
     if not {BASE, EXACT} <= set(results.variants):
         return Analysis()

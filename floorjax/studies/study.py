@@ -27,6 +27,8 @@ RECORD = "study.json"
 
 
 class Record(Settings):
+    """What study.json holds."""
+
     config: StudyConfig
     variants: tuple[str, ...]
     headline: str
@@ -34,11 +36,13 @@ class Record(Settings):
 
 
 def run_folder(study: Path, variant: str, seed: int, fold: int | None, kind: str = "runs") -> Path:
-    """`fold` is None for a final model."""
+    """Where a run of a study is. `fold` is None for a final model."""
     return study / kind / variant / (f"seed{seed}" if fold is None else f"seed{seed}-fold{fold}")
 
 
 class Study:
+    """A study whose runs are finished."""
+
     def __init__(self, folder: Path, record: Record | None = None) -> None:
         if not record and not (folder / RECORD).exists():
             raise FloorjaxError(f"{folder}: the study has not finished; run the same `floorjax study` to resume it")
@@ -50,22 +54,25 @@ class Study:
 
     @classmethod
     def of(cls, folder: Path, config: StudyConfig, variants: Sequence[str], folds: Sequence[Fold]) -> "Study":
-        """Before it has a record on disk, or a headline."""
+        """The study before it has a record on disk, or a headline."""
         scored = tuple(tuple(scored_in(fold)) for fold in folds)
         config = config.changed({"only": [], "run": ""})
         return cls(folder, Record(config=config, variants=tuple(variants), headline="", scored=scored))
 
     def fold_runs(self, variant: str, seed: int) -> list[Run]:
+        """The variant's run in each fold; just one without cross-fitting."""
         folds = range(len(self.record.scored)) if self.cross_fitted else [None]
         return [self._open(run_folder(self.folder, variant, seed, fold)) for fold in folds]
 
     def final_run(self, variant: str, seed: int) -> Run:
+        """The run that a test scores."""
         if self.cross_fitted and not self.config.refit:
             raise FloorjaxError(f"{self.folder}: has no final models; run the study again with --refit")
         return self._open(run_folder(self.folder, variant, seed, None))
 
     @property
     def locked_parts(self) -> list[Path]:
+        """The files and folders that its lock covers."""
         if self.config.size == "smoke":
             raise FloorjaxError(f"{self.folder}: is a smoke test, which cannot be frozen or tested")
         runs = (self.final_run(variant, seed) for variant in self.variants for seed in self.config.seeds)
@@ -81,9 +88,11 @@ class Study:
 def pooled_forecasts(
     members: Sequence[tuple[Run, Sequence[str]]], data: PreparedDataset, edit: Callable[[Run], Edit] | None = None
 ) -> dict[str, Forecast]:
+    """Each run's forecasts of its own recordings, together, by view."""
     by_run = (run.forecasts(data, names, edit(run) if edit else None) for run, names in members)
     return {view: own for forecasts in by_run for view, own in forecasts.items()}
 
 
 def is_study(folder: Path) -> bool:
+    """Whether the folder holds a study, and not a run."""
     return read_job(folder).get("kind") == KIND

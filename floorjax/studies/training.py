@@ -14,9 +14,12 @@ from floorjax.base.progress import note
 from floorjax.base.writing import atomic_folder
 from floorjax.evaluation.metrics import calibrate
 from floorjax.evaluation.truth import Truth
+from floorjax.input_pipeline.pipeline import InputPipeline
+from floorjax.models.checks import check_model
 from floorjax.protocol.settings import PROTOCOL_IDS
 from floorjax.runs.config import RunConfig
 from floorjax.runs.run import RESULT, Run
+from floorjax.runs.task import check_losses
 from floorjax.runs.train import Fold, train_run
 from floorjax.store.prepared import PreparedDataset
 from floorjax.studies.config import StudyConfig, Variant
@@ -29,6 +32,8 @@ _STAGES = "pretraining"
 
 
 class Fit(NamedTuple):
+    """One run that a study needs."""
+
     folder: Path
     config: RunConfig
     fold: Fold
@@ -53,9 +58,14 @@ class Plan:
             ]
             for variant in config.variants
         }
+        asked = (fit for name in config.only or self._fits for fit in self._fits[name] if not _finished(fit.folder))
+        for run in {fit.config.changed({"seed": 0, "start_from": ""}) for fit in asked}:
+            pipeline = InputPipeline(data, run.model.inputs)
+            check_model(run.model, pipeline.shapes, run.batching.rows)
+            check_losses(run, pipeline)
 
     def train(self) -> Study:
-        """The study has the variants that are finished: those asked for, and any that an earlier call trained."""
+        """Trains what is missing. The study then has the variants asked for, and any that an earlier call finished."""
         asked = self.config.only or self._fits
         names = [name for name, own in self._fits.items() if name in asked or all(_finished(x.folder) for x in own)]
         _work_through([fit for name in names for fit in self._fits[name]], self.data, self.out)
@@ -105,7 +115,7 @@ def adopt_run(source: Run, folder: Path) -> None:
 
 def _shortened(config: RunConfig, runs: Iterable[Run]) -> RunConfig:
     epochs = statistics.median(run.result.selected_epoch for run in runs)
-    return config.changed({"stop_after": math.ceil(epochs), "selection": "last"})
+    return config.changed({"optimiser.stop_after": math.ceil(epochs), "selection": "last"})
 
 
 def _work_through(fits: Sequence[Fit], data: PreparedDataset, out: Path) -> None:

@@ -11,6 +11,7 @@ MATCH_TOLERANCE = 0.02
 
 
 def variant_configs(study: StudyConfig, data: PreparedDataset) -> dict[str, RunConfig]:
+    """Each variant's whole config, by name."""
     configs = {variant.name: _changed(study, variant) for variant in study.variants}
     if study.headline in configs and not configs[study.headline].model.inputs.tracks:
         raise FloorjaxError(f"variant {study.headline}: reads no tracks, so it cannot be the headline")
@@ -28,17 +29,18 @@ def variant_configs(study: StudyConfig, data: PreparedDataset) -> dict[str, RunC
     target = max(sizes.values())
     for name in (name for name in matched if sizes[name] < target):
         hidden = configs[name].model.branch_hidden
-        per_unit = _size(configs[name].changed({"branch_hidden": hidden + 1}), data) - sizes[name]
+        per_unit = _size(configs[name].changed({"model.branch_hidden": hidden + 1}), data) - sizes[name]
         units = round((target - sizes[name]) / per_unit)
         if abs(sizes[name] + units * per_unit - target) > MATCH_TOLERANCE * target:
             raise FloorjaxError(f"variant {name}: cannot be sized to within 2% of {target} parameters; widen the model")
-        configs[name] = configs[name].changed({"branch_hidden": hidden + units})
+        configs[name] = configs[name].changed({"model.branch_hidden": hidden + units})
     return configs
 
 
 def stage_config(study: StudyConfig, name: str) -> RunConfig:
+    """The whole config of a pre-training stage."""
     stage = next(stage for stage in study.stages if stage.name == name)
-    return study.base.changed({"epochs": study.pretraining_epochs, "freeze_start": False, **stage.changes})
+    return study.base.changed({"optimiser.epochs": study.pretraining_epochs, "freeze_start": False, **stage.changes})
 
 
 def _changed(study: StudyConfig, variant: Variant) -> RunConfig:
@@ -46,7 +48,7 @@ def _changed(study: StudyConfig, variant: Variant) -> RunConfig:
         config = study.base.changed(variant.changes)
     # With no branch there would be nothing to resize, or to train beside a frozen start.
     needs_branch = variant.matched or study.match_every_arm or config.freeze_start
-    return config.changed({"branch": "feedforward"}) if needs_branch and config.model.branch == "none" else config
+    return config.changed({"model.branch": "feedforward"}) if needs_branch and config.model.branch == "none" else config
 
 
 def _size(config: RunConfig, data: PreparedDataset) -> int:

@@ -11,7 +11,7 @@ from floorjax.base.writing import atomic_file, csv_text, write_text
 
 
 def write_curves(folder: Path, history: Sequence[Mapping[str, float | None]]) -> None:
-    """Both files are written whole, so a resumed run shows no epoch twice."""
+    """Writes curves.csv and the TensorBoard file. Both are written whole, so no epoch shows twice."""
     columns = list(history[0])
     write_text(folder / "curves.csv", csv_text(columns, ([epoch[name] for name in columns] for epoch in history)))
     with atomic_file(folder / "tensorboard" / "events.out.tfevents.floorjax") as scratch:

@@ -1,6 +1,5 @@
 """Which devices training uses, and a stop if a GPU would sit idle unnoticed."""
 
-import ctypes
 import functools
 import importlib.metadata
 import os
@@ -14,10 +13,10 @@ from floorjax.base.progress import note
 
 DEVICE_FILES = Path("/dev")
 _PACKAGES = ("floorjax", "jax", "flax", "optax", "orbax-checkpoint", "numpy", "tensorflow-datasets")
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
 
 def check_devices(kind: str, device_files: Path = DEVICE_FILES) -> None:
+    """Refuses to train on the CPU beside an NVIDIA GPU, unless that was asked for."""
     cpu_asked_for = jax.config.values["jax_platforms"] == "cpu" or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
     if kind == "cpu" and not cpu_asked_for and any(device_files.glob("nvidia[0-9]*")):
         raise FloorjaxError(
@@ -28,7 +27,7 @@ def check_devices(kind: str, device_files: Path = DEVICE_FILES) -> None:
 
 @functools.cache
 def announce_devices() -> None:
-    _keep_freed_memory()
+    """Says once which devices JAX uses, after checking them."""
     try:
         devices = jax.local_devices()
     except RuntimeError as error:
@@ -40,11 +39,5 @@ def announce_devices() -> None:
 
 @functools.cache
 def versions() -> dict[str, str]:
+    """Of Python and of the packages that decide a run's numbers."""
     return {"python": platform.python_version(), **{name: importlib.metadata.version(name) for name in _PACKAGES}}
-
-
-def _keep_freed_memory() -> None:
-    """XLA allocates a step's temporaries anew at each call. By default glibc then page-faults them in again."""
-    if platform.libc_ver()[0] == "glibc":
-        for option, value in {_M_ARENA_MAX: 1, _M_MMAP_MAX: 0, _M_TRIM_THRESHOLD: 1 << 30}.items():
-            ctypes.CDLL(None).mallopt(option, value)

@@ -29,6 +29,7 @@ def join(coordinator: str | None, processes: int | None, process_id: int | None)
 
 
 def is_leader() -> bool:
+    """Whether this is process 0."""
     return jax.process_index() == 0
 
 

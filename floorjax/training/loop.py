@@ -11,15 +11,25 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+import optax
 
 from floorjax.base.errors import FloorjaxError, listed
 from floorjax.base.progress import note, progress
-from floorjax.training.checkpoints import restore_tree, save_step, saved_steps
+from floorjax.training.checkpoints import restore_step, save_step, saved_steps
 from floorjax.training.curves import write_curves
 from floorjax.training.devices import announce_devices
 from floorjax.training.hosts import from_leader, is_leader
-from floorjax.training.optimiser import Optimiser, schedule_of
-from floorjax.training.step import AXIS, Loss, StepConstants, TrainState, Tree, first_state, parallel_steps, shard
+from floorjax.training.optimiser import Optimiser, schedule_values
+from floorjax.training.step import (
+    AXIS,
+    Loss,
+    StepConstants,
+    TrainState,
+    Tree,
+    initial_train_state,
+    parallel_steps,
+    shard,
+)
 
 SCORE = "score"
 _CALLS_BETWEEN_CHECKS = 16  # the host waits for the devices only this often
@@ -29,6 +39,8 @@ _MAX_STACKED_STEPS = 32
 
 @dataclasses.dataclass(frozen=True)
 class Task:
+    """Something to train."""
+
     loss: Loss
     weights: Mapping[str, float]  # of the loss's terms
     params: Tree
@@ -42,6 +54,8 @@ class Task:
 
 
 class FitResult(NamedTuple):
+    """The selected epoch's parameters, and every epoch's losses and scores."""
+
     params: Tree
     epoch: int  # counted from 1
     history: list[dict[str, float | None]]
@@ -78,10 +92,16 @@ def fit(
     """
     announce_devices()
     checkpoints, devices, per_epoch = folder / "checkpoints", jax.local_device_count(), task.steps_per_epoch
-    fresh = first_state(config, task.params)
-    start, best, log = _resume(checkpoints, fresh) if is_leader() else (fresh, fresh.params, _Log())
+    initial = initial_train_state(config, task.params)
+    start, best, log = _resume(checkpoints, initial) if is_leader() else (initial, initial.params, _Log())
     start, weights = from_leader(start), {name: np.float32(weight) for name, weight in task.weights.items()}
-    constants = StepConstants(task.constants, task.tables, weights, np.uint32(seed), schedule_of(config, per_epoch))
+    constants = StepConstants(
+        for_loss=task.constants,
+        tables=task.tables,
+        weights=weights,
+        seed=np.uint32(seed),
+        schedule=schedule_values(config, per_epoch),
+    )
     state, constants = _replicate((start, constants))
     step, saved_at = int(start.step), time.monotonic()
 
@@ -96,7 +116,7 @@ def fit(
         if is_leader() and time.monotonic() - saved_at >= seconds:
             now = _one_replica(state._replace(params=None))._replace(params=checked_params())
             kept = best if task.validate else now.params
-            save_step(checkpoints, step, {"state": now, "best": kept, "log": json.dumps(dataclasses.asdict(log))})
+            save_step(checkpoints, step, _checkpoint(now, kept, log))
             saved_at = time.monotonic()
 
     for epoch in range(step // per_epoch, min(config.stop_after or config.epochs, config.epochs)):
@@ -139,17 +159,25 @@ def _stacks(batches: Iterable[Tree], devices: int) -> Iterator[tuple[Tree, int]]
         yield shard(together, devices, steps), len(together)
 
 
-def _resume(checkpoints: Path, fresh: TrainState) -> tuple[TrainState, Tree, _Log]:
+def _checkpoint(state: TrainState, best: Tree, log: _Log) -> dict[str, Any]:
+    """The tree that is saved, in format 1. The schedule's own state is only the step again, and is left out."""
+    arrays = {"step": state.step, "params": state.params, "moments": state.opt_state[0]}
+    return {"state": arrays, "best": best, "log": json.dumps(dataclasses.asdict(log))}
+
+
+def _resume(checkpoints: Path, initial: TrainState) -> tuple[TrainState, Tree, _Log]:
     for step in reversed(saved_steps(checkpoints)):
         try:
-            saved = restore_tree(checkpoints / str(step), {"state": fresh, "best": fresh.params, "log": ""})
+            saved = restore_step(checkpoints, step, _checkpoint(initial, initial.params, _Log()))
         except FloorjaxError as error:
             aside = (checkpoints / str(step)).rename(checkpoints / f"{step}.damaged-{time.time_ns()}")
             note(f"{error}; moved it to {aside.name}, and going back to the one before")
             continue
         note(f"resuming from step {step}")
-        return saved["state"], saved["best"], _Log(**json.loads(saved["log"]))
-    return fresh, fresh.params, _Log()
+        arrays = saved["state"]
+        opt_state = arrays["moments"], optax.ScaleByScheduleState(arrays["step"])
+        return TrainState(arrays["step"], arrays["params"], opt_state), saved["best"], _Log(**json.loads(saved["log"]))
+    return initial, initial.params, _Log()
 
 
 def _account(terms: Mapping[str, np.ndarray], count: int, log: _Log, step: int, checkpoints: Path) -> None:

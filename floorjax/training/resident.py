@@ -25,6 +25,7 @@ def room() -> int:
 
 
 def looked_up(batch: Any, tables: Mapping[str, jax.Array]) -> Any:
+    """The batch with each Lookup replaced by its rows."""
     return jax.tree.map(
         lambda part: tables[part.table].at[part.rows].get(mode="clip") if isinstance(part, Lookup) else part,
         batch,

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from floorjax.training.optimiser import Optimiser, Schedule, learning_rate, make_optimizer, without_schedule
+from floorjax.training.optimiser import Optimiser, ScheduleValues, make_optimizer, schedule_values, without_schedule
 from floorjax.training.resident import looked_up
 
 Tree = Any
@@ -18,8 +18,6 @@ Tree = Any
 Loss = Callable[[Tree, Tree, Tree, jax.Array], Mapping[str, tuple[jax.Array, jax.Array]]]
 
 AXIS = "devices"
-# Below this many parameters, one flat Adam update compiles and runs faster than one per array.
-_FLAT_BELOW = 1_000_000
 # By default XLA also hands sums to its CPU kernel library, which cannot fuse them: steps take up to half longer.
 _COMPILER_OPTIONS: dict[str, Any] = {
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
@@ -29,6 +27,8 @@ _compiled: dict[Hashable, Callable[..., Any]] = {}
 
 
 class TrainState(NamedTuple):
+    """What a step changes."""
+
     step: Any
     params: Tree
     opt_state: Tree
@@ -37,21 +37,17 @@ class TrainState(NamedTuple):
 class StepConstants(NamedTuple):
     """What stays the same over a run, but may differ between runs that share a compiled step."""
 
-    constants: Tree
+    for_loss: Tree
     tables: Mapping[str, Any]
     weights: Mapping[str, Any]  # one for each of the loss's terms
     seed: Any
-    schedule: Schedule
+    schedule: ScheduleValues
 
 
-def _transformation(config: Optimiser, params: Tree) -> optax.GradientTransformation:
-    small = sum(leaf.size for leaf in jax.tree.leaves(params)) < _FLAT_BELOW
-    return optax.flatten(make_optimizer(config)) if small else make_optimizer(config)
-
-
-def first_state(config: Optimiser, params: Tree) -> TrainState:
-    opt_state = jax.eval_shape(_transformation(config, params).init, params)
-    return TrainState(np.zeros((), np.int32), params, jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), opt_state))
+def initial_train_state(config: Optimiser, params: Tree) -> TrainState:
+    """The state before the first step, on the host."""
+    shapes = jax.eval_shape(make_optimizer(config, schedule_values(config, 1), params).init, params)
+    return TrainState(np.zeros((), np.int32), params, jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes))
 
 
 def train_step(
@@ -65,7 +61,7 @@ def train_step(
     batch = looked_up(batch, constants.tables)
 
     def this_devices_share(params: Tree) -> tuple[jax.Array, Mapping[str, jax.Array]]:
-        terms = {name: jnp.stack(term) for name, term in loss(params, constants.constants, batch, key).items()}
+        terms = {name: jnp.stack(term) for name, term in loss(params, constants.for_loss, batch, key).items()}
         overall = jax.lax.psum(jax.lax.stop_gradient(terms), AXIS)
         shares = [constants.weights[name] * terms[name][0] / jnp.maximum(overall[name][1], 1) for name in terms]
         return jnp.stack(shares).sum(), overall
@@ -73,10 +69,9 @@ def train_step(
     gradients, terms = jax.grad(this_devices_share, has_aux=True)(state.params)
     if jax.lax.axis_size(AXIS) > 1:  # on one device it would still copy them
         gradients = jax.lax.psum(gradients, AXIS)
-    updates, opt_state = _transformation(config, state.params).update(gradients, state.opt_state, state.params)
-    rate = learning_rate(constants.schedule, state.step)
-    params = jax.tree.map(lambda param, update: param - rate * update, state.params, updates)
-    return TrainState(state.step + 1, params, opt_state), terms
+    optimizer = make_optimizer(config, constants.schedule, state.params)
+    updates, opt_state = optimizer.update(gradients, state.opt_state, state.params)
+    return TrainState(state.step + 1, optax.apply_updates(state.params, updates), opt_state), terms
 
 
 def train_steps(

@@ -95,10 +95,10 @@ def test_a_wearer_is_remembered_through_minutes_of_silence(call):
     assert heard[5, own, 0].mean() > 0.85
 
 
-def test_known_speech_is_passed_on_and_hides_the_others(call):
+def test_known_speech_is_passed_on_and_leaves_the_others_unknown(call):
     heard = cues(call.mean(axis=1), Wearer(speech=np.array([[1025, 9000]])))
     np.testing.assert_array_equal(heard[:, 0], np.r_[[0] * 20, 0.5, [1] * 159, [0] * 620])
-    assert not heard[21:180, 1].any() and heard[180:, 1].mean() > 0.4
+    assert (heard[21:180, 1] == np.float32(0.2)).all() and heard[180:, 1].mean() > 0.4
 
 
 @pytest.mark.parametrize("mode", ["worn", "channel", "known"])

@@ -6,6 +6,7 @@ import pytest
 
 from floorjax.base.errors import FloorjaxError
 from floorjax.features.stream import Block, StreamSpec
+from floorjax.input_pipeline.datasets import numpy_batches
 from floorjax.input_pipeline.pipeline import InputPipeline
 from floorjax.input_pipeline.windows import Batching, epoch_windows, span_windows
 from floorjax.models.config import Inputs
@@ -32,7 +33,7 @@ def test_an_epoch_scores_each_training_row_once_and_crosses_no_break(data, windo
     names, batching = list(data.entries), Batching(batch_size=50, window_rows=window, context_rows=context)
     (windows,) = epoch_windows(span_windows(data, data.names("train")), batching, 0, 1)
     scored = []
-    for batch in InputPipeline(data, Inputs(state="place")).batches(windows, window + context):
+    for batch in numpy_batches(InputPipeline(data, Inputs(state="place")).reader(windows, window + context)):
         values, mask = batch.inputs["state"]
         scored += map(tuple, values[batch.loss_mask].astype(int).tolist())
         for read in (lane[own].astype(int) for lane, own in zip(values, mask, strict=True) if own.any()):
@@ -51,7 +52,7 @@ def test_an_epoch_is_the_same_in_small_parts_and_from_any_step(simulated, monkey
 
 def test_a_finished_epoch_is_let_go(simulated):
     (windows,) = epoch_windows(span_windows(simulated, simulated.names("dev")), Batching(), 0, 0)
-    assert list(InputPipeline(simulated, Inputs()).batches(windows, 80))
+    assert list(numpy_batches(InputPipeline(simulated, Inputs()).reader(windows, 80)))
     alive = weakref.ref(windows)
     del windows
     assert alive() is None

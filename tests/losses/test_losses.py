@@ -7,9 +7,11 @@ import pytest
 from scipy.optimize import minimize
 from statsmodels.duration.survfunc import CumIncidenceRight
 
-from floorjax.losses.competing_risks import CENSORED, CHANGE, RIVAL, competing_risk_loss, cumulative_incidence
+from floorjax.losses.competing_risks import competing_risk_loss, cumulative_incidence
 from floorjax.losses.dense import dense_loss, dense_probabilities
-from floorjax.losses.people import addressee_term
+from floorjax.losses.people import addressee_loss
+from floorjax.losses.term import masked_term
+from floorjax.protocol.labels import CENSORED, CHANGE, RIVAL
 
 THREE = jnp.log(jnp.array([1.0, 2, 5]))  # softmax 1/8, 2/8, 5/8; sigmoid 1/2, 2/3, 5/6
 FOUR = jnp.log(jnp.array([1.0, 2, 3, 4]))  # softmax 0.1 to 0.4
@@ -71,5 +73,5 @@ def test_without_covariates_the_fit_is_the_aalen_johansen_estimate():
 
 def test_an_addressee_out_of_view_is_no_evidence():
     # Person 0 addresses person 1, who is in view; 1 addresses 2, who is not; 2 addresses the wearer, unseen.
-    term = addressee_term(jnp.zeros((3, 4)), jnp.array([1, 2, 3]), jnp.array([True, True, False]))
+    term = masked_term(*addressee_loss(jnp.zeros((3, 4)), jnp.array([1, 2, 3]), jnp.array([True, True, False])))
     assert (term.total, term.number) == (pytest.approx(log(2)), 1)

@@ -8,10 +8,9 @@ import pytest
 
 import floorjax.configs
 from floorjax.configs import miniroad
-from floorjax.models import floor
 from floorjax.models.config import ModelConfig
-from floorjax.models.layers import GRU, assert_causal, trailing_window
 from floorjax.models.objective import count_params, param_shapes
+from floorjax.models.trunks import GruTrunk
 from floorjax.runs.pretrain import Pretraining
 from floorjax.studies.config import StudyConfig
 
@@ -57,20 +56,16 @@ def test_no_shipped_model_reads_past_its_cutoff_or_under_a_mask(bench, config):
     np.testing.assert_array_equal(model(**hidden), model())
 
 
-def test_the_check_finds_a_model_that_runs_backwards(bench, monkeypatch):
-    class Backwards(GRU):
-        def __call__(self, inputs, state):
+def test_the_check_finds_a_model_that_runs_backwards(
+    bench,
+):
+    @floorjax.register_trunk("backwards")
+    class Backwards(GruTrunk):
+        def __call__(self, inputs, state, training):
             outputs, state = super().__call__(jnp.flip(inputs, 1), state)
             return jnp.flip(outputs, 1), state
 
-    monkeypatch.setattr(floor, "GRU", Backwards)
-    assert leaks(bench(ModelConfig(width=7)))
-
-
-def test_a_mask_that_admits_the_future_is_refused():
-    assert_causal(trailing_window(5, 2))
-    with pytest.raises(AssertionError, match="see its future"):
-        assert_causal(np.roll(trailing_window(5, 2), 1, axis=1))
+    assert leaks(bench(ModelConfig(width=7, trunk="backwards")))
 
 
 def test_miniroad_has_its_published_size():

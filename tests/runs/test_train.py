@@ -102,14 +102,6 @@ def test_a_frozen_start_stays_as_it_was_and_a_fixed_budget_has_no_thresholds(sim
     assert not run.result.thresholds and set(run.job.train) == set(simulated.names("train", "dev"))
 
 
-def test_a_run_that_was_stored_before_a_config_field_existed_resumes(copies):
-    job = json.loads((path := copies["run"] / "job.json").read_text())
-    del job["config"]["sensors"], job["config"]["model"]["track_features"]
-    path.write_text(json.dumps(job))
-    floorjax("train", data=copies["data"], out=copies["run"], **TRAIN)
-    assert "track_features was 0" in refusal("train", data=copies["data"], out=copies["run"], track_features=1, **TRAIN)
-
-
 def test_compare_pairs_a_run_with_saved_predictions(copies, tmp_path):
     floorjax(
         "compare",

@@ -11,7 +11,7 @@ import pytest
 from floorjax.base.errors import FloorjaxError
 from floorjax.training import devices
 from floorjax.training.loop import Task, fit
-from floorjax.training.optimiser import Optimiser, learning_rate, schedule_of
+from floorjax.training.optimiser import Optimiser, make_schedule, schedule_values
 
 CONFIG = Optimiser(epochs=4, learning_rate=0.1, clip_norm=0)
 STEPS = 40
@@ -85,10 +85,10 @@ def test_a_checkpoint_that_would_fill_the_disk_is_not_begun(tmp_path, monkeypatc
 
 
 def test_the_schedule_is_lstrs():
-    schedule = schedule_of(Optimiser(epochs=4, learning_rate=7e-5, warmup_epochs=1.6), 100)
+    schedule = make_schedule(schedule_values(Optimiser(epochs=4, learning_rate=7e-5, warmup_epochs=1.6), 100))
     for step in (0, 80, 160, 399):
         by_hand = 7e-5 * min(0.3 + 0.7 * step / 160, 1) * (1 + math.cos(math.pi * step / 400)) / 2
-        assert learning_rate(schedule, jnp.array(step)) == pytest.approx(by_hand, abs=1e-11)
+        assert schedule(jnp.array(step)) == pytest.approx(by_hand, abs=1e-11)
 
 
 def test_an_unusable_gpu_stops_training_unless_the_cpu_was_asked_for(tmp_path, monkeypatch):

@@ -17,6 +17,7 @@ from floorjax.evaluation.truth import Truth
 from floorjax.protocol.events import pre_boundary_cutoff
 from floorjax.protocol.settings import Timing
 from floorjax.report.document import Part
+from floorjax.report.evaluation import Scores
 from floorjax.scoring.evaluate import evaluate
 from floorjax.scoring.prediction_sets import PredictionSet
 from floorjax.stats.ratios import ratio
@@ -32,9 +33,9 @@ def evaluate_confirmed(
     data: PreparedDataset,
     names: Sequence[str],
     timing: Timing,
-    out: Path,
+    out: Path | None,
     exploratory: bool,
-) -> tuple[Table, list[str]]:
+) -> Scores:
     """Scores predictions on the confirmed events and writes the report. Returns its headline table and caveats."""
     protocols = ", ".join(sorted(digest or "not frozen" for digest in confirmed.protocols))
     remark = (
@@ -48,13 +49,13 @@ def evaluate_confirmed(
 
 
 def _extras(confirmed: Confirmed, predictions: PredictionSet, truth: Truth) -> tuple[dict[str, Any], list[Part]]:
-    fates: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
+    outcomes: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
     scores = []
     for view, known in zip(truth.data.views(truth.names), truth.views, strict=True):
         forecast = predictions.forecasts[view.name]
         for labelled, event in confirmed.labelled_events(view, truth.timing):
             late = event.change_ms and event.outcome == "timeout"
-            fates[labelled.label.subtype][event.excluded or (LATE if late else "scored")] += 1
+            outcomes[labelled.label.subtype][event.excluded or (LATE if late else "scored")] += 1
             if event.excluded == NO_RELEASE:
                 row = pre_boundary_cutoff(event.anchor_ms) // ROW_MS - 1
                 inside = labelled.span[0] <= row * ROW_MS and known.valid[row, 0] and forecast.valid[row, 0]
@@ -68,11 +69,11 @@ def _extras(confirmed: Confirmed, predictions: PredictionSet, truth: Truth) -> t
     summary = {
         "digest": confirmed.digest,
         "not_scored": dict(confirmed.passed_over),
-        "by_subtype": dict(sorted(fates.items())),
+        "by_subtype": dict(sorted(outcomes.items())),
         "entries_without_release": {"events": len(usable), "dropped": len(scores) - len(usable), **recalls},
     }
     counts: list[list[Cell]] = [
-        [subtype, *fate] for subtype, own in sorted(fates.items()) for fate in sorted(own.items())
+        [subtype, *outcome] for subtype, own in sorted(outcomes.items()) for outcome in sorted(own.items())
     ]
     counts += [[why, "never scored", count] for why, count in sorted(confirmed.passed_over.items())]
     rows: list[list[Cell]] = [

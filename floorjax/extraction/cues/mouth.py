@@ -53,7 +53,7 @@ def _aligned(crop: np.ndarray, face: np.ndarray) -> np.ndarray | None:
     x, y = cv2.minMaxLoc(cv2.matchTemplate(crop, face[_SEARCHED], cv2.TM_CCOEFF_NORMED))[3]
     warp = np.array([[1, 0, x - _SEARCHED[1].start], [0, 1, y - _SEARCHED[0].start]], np.float32)
     try:
-        warp = cv2.findTransformECC(face, crop, warp, cv2.MOTION_AFFINE, _ECC_STOP, _FULL_MASK, 3)[1]
+        cv2.findTransformECC(face, crop, warp, cv2.MOTION_AFFINE, _ECC_STOP, _FULL_MASK, 3)  # refines it in place
     except cv2.error:
         return None
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP

@@ -21,7 +21,7 @@ from floorjax.extraction.extractor import RecurrentExtractor, Row
 from floorjax.extraction.settings import SpeechCueSettings
 from floorjax.extraction.sound import as_floats, mono
 from floorjax.extraction.windows import Bin, Window
-from floorjax.features.cues import STEPS, activity, sigmoid
+from floorjax.features.cues import STEPS, activity, sigmoid, with_unheard_overlap
 from floorjax.timeline.clock import ROW_MS
 
 ARRAY_CHANNELS = 6
@@ -65,6 +65,7 @@ class SpeechCues(RecurrentExtractor):
         self._listen = {"worn": self._worn, "channel": self._by_channel, "known": self._known}[settings.wearer]
 
     def initial_state(self) -> Memory:
+        """The memory before any sound."""
         levels, state = Levels.initial(), self._detector.initial_state
         if self.settings.wearer == "channel":
             return Memory(state(2), (levels, levels), windows=(Window.empty(self.audio_ms, 0),) * 2)
@@ -73,12 +74,16 @@ class SpeechCues(RecurrentExtractor):
         return Memory(state(1), (levels,))
 
     def step(self, window: Window, memory: Memory) -> tuple[Row, Memory]:
+        """One row of speech and evidence, and the next memory."""
         heard, memory = self._listen(window, memory)
         levels = memory.levels[0]
         above = np.clip([levels.now - levels.floor, levels.now - heard.reference_db], -80, 80) / 10
         by_frame = np.concatenate([heard.voices, above]).T
         evidence = np.concatenate([heard.speech, _TO_STEPS @ by_frame, _channel_differences(window.media)], axis=1)
-        return {"speech": heard.speech.astype(np.float32), "audio": evidence.astype(np.float32)}, memory
+        speech = heard.speech.astype(np.float32)
+        if self.settings.wearer != "channel":
+            speech[:, 1] = with_unheard_overlap(*speech.T)
+        return {"speech": speech, "audio": evidence.astype(np.float32)}, memory
 
     def _worn(self, window: Window, memory: Memory) -> tuple[_Heard, Memory]:
         """The sound is heard twice: turned down for the near voice alone, and turned up for any voice."""

@@ -1,7 +1,6 @@
 """The missing-modalities analysis: frozen runs are scored with ever more of one input gone."""
 
 import functools
-import typing
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,23 +14,24 @@ from floorjax.report.comparison import PAIRED, with_interval
 from floorjax.report.document import Figure
 from floorjax.report.scores import UNITS, over_seeds
 from floorjax.report.style import COLOURS, literal, new_figure
-from floorjax.studies.person_set.conditions import MissingStretches
+from floorjax.studies.missing_modalities.stretches import MissingStretches
 from floorjax.studies.results import Analysis, Results
-from floorjax.transforms.missing import Modality
+from floorjax.transforms.missing import DROPPABLE
 
 _METRICS = (RESPONSE_AP, FALSE_ENTRIES, "yield.ap_2s")
-_DASHES = {"audio": ":", "vision": "--", "tracks": "-"}
+_DASHES = (":", "--", "-", "-.")
 _CAPTION = "One stretch is dropped in every 10 s, the same for all models. Thresholds are matched anew at recall 0.8."
 
 Curves = Mapping[tuple[str, str], Mapping[float, str]]  # by variant and role, the scored model at each share
 
 
 def analyse(results: Results) -> Analysis:
+    """Scores each variant with each of its inputs missing for each share of the time."""
     comparison = results.comparison
     reads = [
         (variant, role)
         for variant in results.variants
-        for role in typing.get_args(Modality)
+        for role in DROPPABLE
         if role in results.run(variant).job.streams
     ]
     if not reads:
@@ -64,7 +64,11 @@ def _figure(comparison: Comparison, curves: Curves) -> Figure:
     for panel, metric in zip(axes, _METRICS, strict=True):
         for (variant, role), names in curves.items():
             values = [over_seeds(seeds, metric).value for seeds in comparison.metrics(names.values()).values()]
-            look = {"color": COLOURS[variants.index(variant) % len(COLOURS)], "linestyle": _DASHES[role], "marker": "."}
+            look = {
+                "color": COLOURS[variants.index(variant) % len(COLOURS)],
+                "linestyle": _DASHES[DROPPABLE.index(role) % len(_DASHES)],
+                "marker": ".",
+            }
             label = literal(f"{comparison.shown(variant)}: {role}")
             panel.plot(100 * np.array(list(names)), 100 * np.array(values, float), label=label, **look)  # type: ignore[arg-type]
         panel.set(title=f"{PAIRED[metric][0].upper() + PAIRED[metric][1:]} (%)", xlabel="share missing (%)")

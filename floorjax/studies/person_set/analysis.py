@@ -26,6 +26,7 @@ BASE, POOLED, TEMPORAL = "g_a", "pooled_vision", "temporal_control"
 
 
 def analyse(results: Results) -> Analysis:
+    """The verdict, and the tables behind it."""
     comparison, variants, headline = results.comparison, results.variants, results.study.record.headline
     summary: dict[str, Any] = {"headline": headline}
     details = tables.error_tables(comparison, variants)
@@ -50,7 +51,7 @@ def analyse(results: Results) -> Analysis:
         *([tables.evidence_table(comparison, arms, evidence)] if evidence else []),
     ]
     chosen = results.config.headline == CHOOSE_ON_DEV and bool(headline) and not results.access
-    remarks = [f"The headline variant, {headline}, was chosen on the scored recordings."] * chosen
+    remarks = [f"The headline variant, {headline}, was chosen on the scored recordings."] if chosen else []
     return Analysis(summary, leading, details, remarks)
 
 

@@ -1,5 +1,6 @@
 """What a trained model costs to run on this machine."""
 
+import functools
 import time
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -16,6 +17,8 @@ _DECISIONS = 200
 
 
 class Costs(NamedTuple):
+    """One model's time and memory."""
+
     p50_ms: float  # of one decision, from features on the host to a forecast on the host
     p95_ms: float
     rows_per_second: float  # offline, in batches, reading included
@@ -23,6 +26,7 @@ class Costs(NamedTuple):
 
 
 def measure_costs(run: Run, data: PreparedDataset, names: Sequence[str]) -> Costs:
+    """Times single decisions, and the offline forecast of these recordings."""
     model, pipeline = run.model, run.pipeline(data)
     weights, inputs, reset_mask = (
         jax.device_put((model.params, model.norm_stats)),
@@ -30,7 +34,7 @@ def measure_costs(run: Run, data: PreparedDataset, names: Sequence[str]) -> Cost
         np.zeros(1, bool),
     )
     state = state_for(model.config, inputs)
-    step = predict.lower(model.config, *weights, inputs, state, reset_mask).compile()
+    step = jax.jit(functools.partial(predict, model.config)).lower(*weights, inputs, state, reset_mask).compile()
     seconds = []
     for _ in range(_DECISIONS):
         began = time.perf_counter()

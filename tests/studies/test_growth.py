@@ -1,0 +1,51 @@
+import json
+
+import pandas
+import pytest
+
+from floorjax.configs import ami_gaze, egospeak, missing_modalities, person_set, sensor_noise
+from floorjax.studies.sweeps import swept
+from floorjax.studies.variants import variant_configs
+from tests.helpers import floorjax, refusal
+
+
+def test_a_study_trains_only_what_more_seeds_or_a_sweep_lack(simulated, tmp_path):
+    def study(*words, **flags):
+        floorjax("study", *words, **common | flags)
+        return {
+            path.parent.relative_to(tmp_path / "runs").as_posix(): path.stat().st_mtime_ns
+            for path in tmp_path.rglob("result.json")
+        }
+
+    common = {"config": "simulated", "epochs": 1, "data": simulated.folder, "out": tmp_path, "draws": 10}
+    first, second = study(seeds=0), study(seeds="0,1", draws=20)
+    assert first.items() < second.items() and second.keys() == {"base/seed0", "base/seed1"}
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    assert (summary["seeds"], summary["bootstrap"]["draws"]) == ([0, 1], 20)
+
+    third = study("--sweep=learning_rate=8e-3,1e-3", seeds="0,1")
+    assert {name.split("/")[0] for name in third.keys() - second.keys()} == {"base-learning_rate_0_001"}
+    assert second.items() < third.items()
+    results = pandas.read_csv(tmp_path / "results.csv").query("recording == 'all' and metric == 'response.ap_2s'")
+    models = json.loads((tmp_path / "summary.json").read_text())["models"]
+    means = {name: own["response"]["ap_2s"] for name, own in models.items()}
+    assert len(results) == 4 and results.groupby("model").value.mean().to_dict() == pytest.approx(means)
+    assert pandas.read_csv(tmp_path / "events.csv").groupby(["model", "seed"]).size().nunique() == 1
+
+    floorjax("freeze", run=tmp_path)
+    assert "is frozen" in refusal("study", "--sweep=learning_rate=1e-3", **common, seeds="0,1,2")
+    assert not list(tmp_path.rglob("seed2"))
+
+
+def test_a_sweep_of_the_base_model_gets_its_own_pretraining_and_leaves_the_other_arms_as_they_were(simulated):
+    study = person_set.get_config("simulated")
+    grown = swept(study, {"model.width": [16], "branch_width": [8, 16]})
+    added = {variant.name: variant.start for variant in grown.variants[len(study.variants) :]}
+    assert added == {f"wearer_set-width_16-branch_width_{width}": "g_a-width_16" for width in (8, 16)}
+    assert variant_configs(study, simulated).items() < variant_configs(grown, simulated).items()
+
+
+@pytest.mark.parametrize("module", [ami_gaze, egospeak, missing_modalities, person_set, sensor_noise])
+def test_shipped_studies_name_fields_by_their_whole_paths(module):
+    for corpus in ("ami", "easycom"):
+        assert module.get_config(corpus) == module.get_config(corpus).with_whole_paths()
