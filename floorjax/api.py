@@ -34,7 +34,7 @@ class Predictions(Mapping[str, Forecast]):
     """A run's forecasts by view. They are read-only, so that `evaluate` can vouch for where they came from."""
 
     def __init__(self, run: "Run", data: PreparedDataset, forecasts: Mapping[str, Forecast]) -> None:
-        self.run, self.data = run, data
+        self.folder, self.digest, self.data = run.folder.absolute(), run.digest(), data
         self._forecasts = {view: _read_only(own) for view, own in forecasts.items()}
 
     def __getitem__(self, view: str) -> Forecast:
@@ -62,7 +62,7 @@ class StudyReport:
 def prepare(
     corpus: str, out: PathLike, source: PathLike | None = None, split: PathLike = "", **settings: Any
 ) -> PreparedDataset:
-    """Reads a corpus into the folder `out`. `settings` are the flags of `floorjax prepare`, such as wearer="A"."""
+    """Reads a corpus into the folder `out`. `settings` are the corpus's and the protocol's, such as wearer="A"."""
     from floorjax.ingest.sources import prepare_source
 
     return prepare_source(corpus, _path(source) if source else None, _path(out), os.fspath(split), _plain(settings))
@@ -74,10 +74,13 @@ def load_dataset(data: Data) -> PreparedDataset:
 
 
 def load_run(run: "Run | PathLike") -> "Run":
-    """Opens a finished run, or "pretrained". No plug-in is imported."""
+    """Opens a finished run, or "pretrained". No plug-in is imported.
+
+    An open run is read anew from its folder, so what is forecast is what a lock covers.
+    """
     from floorjax.runs.run import Run
 
-    return run if isinstance(run, Run) else Run(_path(run))
+    return Run(run.folder if isinstance(run, Run) else _path(run))
 
 
 def load_plugin(path: PathLike) -> types.ModuleType:
@@ -170,10 +173,12 @@ def prediction_set(
         if not isinstance(predictions, str | os.PathLike):
             raise FloorjaxError("predictions must be a folder, or a dictionary from each view's name to its array")
         return saved_predictions(_path(predictions), data, names, timing, layout, tuned_on)
-    run = predictions.run if predictions is not None else load_run(run or "")
+    run = load_run(predictions.folder if predictions is not None else run or "")
     if calibration:
         raise FloorjaxError(f"{run.folder}: a run keeps its own thresholds, so --calibration does not apply")
     if predictions is not None:
+        if predictions.digest != run.digest():
+            raise FloorjaxError(f"{run.folder}: has changed since these predictions were made; predict again")
         if predictions.data.folder.resolve() != data.folder.resolve():
             raise FloorjaxError(f"these predictions are for {predictions.data.folder}, not {data.folder}")
         if lacking := [name for name in names if not set(data.entries[name].views) <= predictions.keys()]:
@@ -213,7 +218,7 @@ def study(
 
     data, folder = load_dataset(data), _path(out)
     whole = StudyConfig.of(load_config(config, data) if isinstance(config, str | os.PathLike) else config)
-    headlines = run_study(swept(whole, sweep) if sweep else whole, data, folder)
+    headlines = run_study(swept(whole, sweep, data) if sweep else whole, data, folder)
     return StudyReport(folder, read_json(folder / SUMMARY), headlines)
 
 

@@ -96,6 +96,26 @@ def test_the_gate_holds(data, run, tmp_path):
     assert (summary["exploratory"], summary["earlier_looks"]) == (True, 1)
 
 
+def test_what_is_scored_is_the_run_on_disk(data, run, tmp_path):
+    copy = floorjax.load_run(shutil.copytree(run.folder, tmp_path / "copy"))
+    floorjax.freeze(copy)
+    before = floorjax.predict(copy, data, "test")
+    copy.model.params["embed"]["kernel"] = 0 * copy.model.params["embed"]["kernel"]
+    np.testing.assert_array_equal(
+        *(next(iter(x.values())).dense for x in (before, floorjax.predict(copy, data, "test")))
+    )
+    shutil.rmtree(copy.folder)
+    floorjax.freeze(floorjax.train(run.config.changed({"seed": 1}), data, copy.folder))
+    with pytest.raises(floorjax.FloorjaxError, match="has changed since"):
+        floorjax.evaluate(data, "test", before)
+
+
+def test_a_name_from_other_data_counts_with_a_suffix_or_in_another_case(simulated):
+    first = simulated.names("train")[0]
+    assert simulated.among(["es2002a.Mix-Headset", "ES2002b"], ["ES2002a"]) == ["es2002a.Mix-Headset"]
+    assert simulated.among([first, f"{first}.2"], [first]) == [first]
+
+
 def test_the_dataset_is_a_real_one_with_trainings_batches(simulated):
     import tensorflow as tf
 

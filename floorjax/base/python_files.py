@@ -1,31 +1,51 @@
 """Runs a Python file that the user has named: a config or a plug-in. Nothing else that is loaded can run code."""
 
+import contextlib
 import sys
 import traceback
 import types
+from collections.abc import Iterator
 from pathlib import Path
 
 from floorjax.base.errors import FloorjaxError
 from floorjax.base.hashing import hash_file
 from floorjax.base.reading import read_bytes
 
+_last_run: dict[Path, types.ModuleType] = {}
+
 
 def import_file(path: Path) -> types.ModuleType:
     """The file as a module, which can import the files beside it. It runs again only if it has changed."""
     source, path = read_bytes(path), path.resolve()
-    if (name := f"{path.stem}-{hash_file(path)[:12]}".replace(".", "_")) in sys.modules:
-        return sys.modules[name]
+    name = f"{path.stem}-{hash_file(path)[:12]}".replace(".", "_")
+    if (last := _last_run.pop(path, None)) and last.__name__ == name:
+        return _last_run.setdefault(path, last)
     module = sys.modules[name] = types.ModuleType(name)  # dataclasses look their module up there
     module.__file__ = str(path)
-    sys.path.insert(0, str(path.parent))
-    try:
+    with running(path):
         exec(compile(source, path, "exec"), module.__dict__)
+    return _last_run.setdefault(path, module)
+
+
+@contextlib.contextmanager
+def running(path: Path) -> Iterator[None]:
+    """While the file's code runs, it can import its neighbours, and an error in it becomes one line."""
+    folder, before = path.parent, set(sys.modules)
+    importable = any(Path(entry).resolve() == folder for entry in sys.path)
+    sys.path.insert(0, str(folder))
+    try:
+        yield
     except Exception as error:
-        del sys.modules[name]
         raise FloorjaxError(describe_error(error, path)) from error
     finally:
-        sys.path.remove(str(path.parent))
-    return module
+        sys.path.remove(str(folder))
+        # Another folder may have a neighbour of the same name.
+        new = set() if importable else sys.modules.keys() - before
+        neighbours = {
+            name for name in new if (folder / f"{name}.py").is_file() or (folder / name / "__init__.py").is_file()
+        }
+        for name in (name for name in new if name.partition(".")[0] in neighbours):
+            del sys.modules[name]
 
 
 def describe_error(error: Exception, *paths: Path) -> str:

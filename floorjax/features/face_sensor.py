@@ -43,7 +43,8 @@ def sensed_faces(
     gaze_shares = _gaze_shares(recording)[span]
     levels = np.tile([noise.speaking, noise.facing, noise.field_of_view], (count, 1))
     if noise.mixed:
-        levels = levels * rng.uniform([0.5, 0.5, 0.5], [2.5, 1.5, 2], levels.shape)
+        scaled = levels * rng.uniform([0.5, 0.5, 0.5], [2.5, 1.5, 2], levels.shape)
+        levels = np.where(levels == 360, levels, scaled)  # a view all around stays exact, as a level of 0 does
         levels[rng.random(count) < _EXACT_SHARE] = 0, 0, 360
     speaking_level, facing_level, field_of_view = by_stretch(levels, rows).T[..., None]
 

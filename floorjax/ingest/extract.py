@@ -56,6 +56,7 @@ def extract(data: PreparedDataset, media: Path | None, job: Extraction) -> list[
     names = _share(data, *job.shard)
     wearers = {}
     if any(target.extractor.per_view for target in targets):
+        job.wearers.check_names(data)
         wearers = {view.name: job.wearers.of(view) for view in data.views(names)}
     _note_absent({name: files[name] for name in names}, [target.extractor for target in targets])
     for name in progress(names, "recordings"):

@@ -8,6 +8,7 @@ from typing import Self
 from floorjax.base.errors import FloorjaxError, listed
 from floorjax.extraction.decoding import Wearer
 from floorjax.extraction.settings import WearerMode
+from floorjax.store.prepared import PreparedDataset
 from floorjax.timeline.recording import View
 
 _ANYONE = ""
@@ -28,7 +29,19 @@ class Wearers:
         pairs = [part.strip().rpartition(":") for part in channels.split(",") if channels]
         if not all(re.fullmatch(r"[1-9][0-9]{0,2}", number) for _, _, number in pairs):
             raise FloorjaxError(f"--wearer_channel={channels} is not a channel, counted from 1, or pairs as in A:1,B:2")
-        return cls({person: int(number) for person, _, number in pairs}, known)
+        by_person = {person.strip(): int(number) for person, _, number in pairs}
+        if len(by_person) < len(pairs) or (len(pairs) > 1 and _ANYONE in by_person):
+            raise FloorjaxError(f"--wearer_channel={channels} must be one channel, or name each wearer once: A:1,B:2")
+        return cls(by_person, known)
+
+    def check_names(self, data: PreparedDataset) -> None:
+        """Refuses a name that is no wearer, since the one that was meant would have their rows masked."""
+        if named := self.channels.keys() - {_ANYONE}:
+            wearers = {wearer for name in data.entries for wearer in data.recording(name).wearers}
+            if unknown := sorted(named - wearers):
+                raise FloorjaxError(
+                    f"--wearer_channel: {listed(unknown)} is no wearer in {data.folder} ({listed(sorted(wearers))})"
+                )
 
     @property
     def mode(self) -> WearerMode:

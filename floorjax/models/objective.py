@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flax.traverse_util import flatten_dict, unflatten_dict
 
 from floorjax.losses.competing_risks import cumulative_incidence
 from floorjax.losses.dense import dense_probabilities
@@ -27,6 +28,10 @@ class Constants(NamedTuple):
 
     norm_stats: Mapping[str, NormStats]
     frozen: Params
+
+    def joined(self, trained: Params) -> Params:
+        """All parameters: the frozen layers and these."""
+        return unflatten_dict(flatten_dict(self.frozen) | flatten_dict(trained))
 
 
 class Batch(NamedTuple):
@@ -118,7 +123,7 @@ class FloorLoss:
 
     def __call__(self, params: Params, constants: Constants, batch: Batch, key: jax.Array) -> dict[str, Term]:
         """Each term's sum and count over the rows that get a loss."""
-        params, state = constants.frozen | params, state_for(self.config, batch.inputs)
+        params, state = constants.joined(params), state_for(self.config, batch.inputs)
         outputs, _ = apply_model(self.config, params, constants.norm_stats, batch.inputs, state, key)
         if "dense" in outputs:
             outputs["probabilities"] = dense_probabilities(self.config.objective, outputs["dense"])

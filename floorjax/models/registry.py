@@ -1,12 +1,12 @@
 """Trunks, branches and losses by name. The built-in ones are registered just as a user's are."""
 
 import dataclasses
-import hashlib
 import inspect
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from floorjax.base.code_digest import hash_code
 from floorjax.base.errors import FloorjaxError, listed
 from floorjax.base.hashing import hash_file
 
@@ -86,17 +86,7 @@ def _registering(kind: str, name: str, needs: str = "") -> Callable[[Definition]
 
 def _digests(definition: Any, file: Path | None) -> tuple[str, ...]:
     """A plug-in is known by its whole file. In a script or notebook, whose other lines change, by its own code."""
-    members = vars(definition).values() if inspect.isclass(definition) else [definition]
-    functions = [inspect.unwrap(member) for member in members if inspect.isfunction(member)]
-    own = [function for function in functions if function.__module__ == definition.__module__]
-    fields = dataclasses.fields(definition) if dataclasses.is_dataclass(definition) else ()
-    defaults = [(field.name, field.default) for field in fields if isinstance(field.default, int | float | str)]
-    code = hashlib.sha256(repr([defaults, [_code(function.__code__) for function in own]]).encode()).hexdigest()
+    code = hash_code(definition)
     if file is None:
         return (code,)
     return (code, hash_file(file)) if definition.__module__ == "__main__" else (hash_file(file), code)
-
-
-def _code(code: Any) -> tuple:
-    constants = [_code(each) if inspect.iscode(each) else each for each in code.co_consts]
-    return code.co_code, code.co_names, [sorted(x, key=repr) if isinstance(x, frozenset) else x for x in constants]

@@ -20,7 +20,8 @@ class Plugin(Settings):
 def plugins_of(config: RunConfig) -> dict[str, Plugin]:
     """The plug-ins that the config uses, by kind and name, as in "trunk mine"."""
     parts = [*parts_of(config.model).plugins, *(find_part(LOSS, name) for name in config.loss.model_extra or ())]
-    return {f"{x.kind} {x.name}": Plugin(file=x.file.name if x.file else "", sha256=x.digests[0]) for x in parts}
+    own = (part for part in parts if part.digests)
+    return {f"{x.kind} {x.name}": Plugin(file=x.file.name if x.file else "", sha256=x.digests[0]) for x in own}
 
 
 def require_plugins(plugins: Mapping[str, Plugin], run: Path) -> None:

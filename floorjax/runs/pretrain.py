@@ -76,5 +76,7 @@ def _exported(run: Run, folder: Path) -> Run:
             with atomic_folder(folder) as scratch:
                 for part in run.locked_parts:
                     (shutil.copytree if part.is_dir() else shutil.copy)(part, scratch / part.name)
+                for marker in scratch.rglob("commit_success.txt"):  # Orbax puts this machine's path in it
+                    marker.write_bytes(b"")
                 write_lock(scratch, Run(scratch).locked_parts)
     return Run(folder)

@@ -14,6 +14,7 @@ from pathlib import Path
 from pydantic import Field
 
 from floorjax.base.errors import FloorjaxError, listed
+from floorjax.base.hashing import hash_file, hash_folder, hash_value
 from floorjax.base.locks import JOB_FILE, read_job
 from floorjax.base.progress import note
 from floorjax.base.reading import read_stored
@@ -95,6 +96,10 @@ class Run:
         # The protocol settings and config, the thresholds, and the checkpoint.
         self.locked_parts = [folder / JOB_FILE, folder / RESULT, folder / MODEL]
 
+    def digest(self) -> str:
+        """Of the job and the weights, as they are on disk now."""
+        return hash_value([hash_file(self.folder / JOB_FILE), hash_folder(self.folder / MODEL)])
+
     @property
     def privileged(self) -> list[str]:
         """The streams it learnt from that are made from annotations."""
@@ -145,9 +150,9 @@ class Run:
             del document["dtype"], document["per_view"]
         return differences(trained, given)
 
-    def check_unseen(self, test_names: Sequence[str]) -> None:
+    def check_unseen(self, data: PreparedDataset, test_names: Sequence[str]) -> None:
         """Refuses test recordings that it was trained or selected on."""
-        if leaked := sorted(set(test_names) & {*self.trained_on, *self.job.dev}):
+        if leaked := data.among(test_names, [*self.trained_on, *self.job.dev]):
             raise FloorjaxError(f"{self.folder}: learnt from {listed(leaked)}, which are test recordings here")
 
     def pipeline(self, data: PreparedDataset) -> InputPipeline:

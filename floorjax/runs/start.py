@@ -43,12 +43,11 @@ class Start(NamedTuple):
                 by_outcome.setdefault(outcome, []).append(layer if len(set(outcomes.values())) > 1 else module)
         return "; ".join(f"{outcome}: {', '.join(dict.fromkeys(names))}" for outcome, names in by_outcome.items())
 
-    @property
-    def unchanged(self) -> set[str]:
-        """The top-level modules whose layers were all kept."""
-        return set(self.params) - {
-            layer.split("/")[0] for layer, outcome in self.layers.items() if outcome in (NEW, EXTENDED)
-        }
+    def kept_and_others(self) -> tuple[Params, Params]:
+        """The parameters of the layers that were kept, and of the rest."""
+        layers = _by_layer(self.params)
+        kept = {name: layers.pop(name) for name, outcome in self.layers.items() if outcome == KEPT}
+        return unflatten_dict(kept, sep="/"), unflatten_dict(layers, sep="/")
 
 
 def started_from(
@@ -60,8 +59,9 @@ def started_from(
     if "vision" not in same and any("vision" in parts_of(x).branch_reads for x in (config, run.config.model)):
         unlike.add("branch/frame")
     layers, given = _by_layer(params), _by_layer(run.model.params)
-    # Layers of another trunk may have the same names and shapes by chance.
-    unlike |= {name for name in layers if name.startswith("trunk") and config.trunk != run.config.model.trunk}
+    # Layers of another trunk or branch may have the same names and shapes by chance.
+    replaced = tuple(part for part in ("trunk", "branch") if getattr(config, part) != getattr(run.config.model, part))
+    unlike |= {name for name in layers if name.startswith(replaced)}
     outcomes = dict.fromkeys(given.keys() - layers.keys(), DROPPED)
     for name, fresh in layers.items():
         fits = name not in unlike and jax.tree.map(np.shape, given.get(name)) == jax.tree.map(np.shape, fresh)

@@ -69,11 +69,9 @@ def train_run(
     start = Run(Path(config.start_from)) if config.start_from else None
     _check_tracks(config, pipeline)
     inherited = (*start.trained_on, *start.job.dev) if start else ()
-    if leaked := held_out(
-        data, [name for name in (*fold.train, *fold.dev, *fold.scored, *inherited) if name in data.entries]
-    ):
+    if leaked := held_out(data, data.among(data.entries, (*fold.train, *fold.dev, *fold.scored, *inherited))):
         raise FloorjaxError(f"{data.folder}: {listed(leaked)} belong to the test split, so no run may learn from them")
-    if start and (leaked := sorted(set(start.trained_on) & set(fold.dev))):
+    if start and (leaked := data.among(fold.dev, start.trained_on)):
         raise FloorjaxError(f"{start.folder}: was trained on {listed(leaked)}, which this run would select on")
     job = Job(
         # The starting run is known by its hash, so folders can be moved.
@@ -111,12 +109,11 @@ def _train(config: RunConfig, pipeline: InputPipeline, fold: Fold, start: Run | 
     begun = _starting_point(config, pipeline, fold, start)
     if start and verbose:
         note(f"starting from {config.start_from}, with these layers {begun.describe()}")
-    frozen = {name: begun.params[name] for name in begun.unchanged} if config.freeze_start else {}
-    params = {name: module for name, module in begun.params.items() if name not in frozen}
+    frozen, params = begun.kept_and_others() if config.freeze_start else ({}, begun.params)
     constants = Constants(begun.norm_stats, frozen)
 
     def trained(learnt: Params) -> TrainedModel:
-        return TrainedModel(config.model, constants.frozen | learnt, constants.norm_stats)
+        return TrainedModel(config.model, constants.joined(learnt), constants.norm_stats)
 
     def validate(learnt: Params) -> dict[str, float]:
         forecasts = dict(forecast(trained(learnt), pipeline, fold.dev))
@@ -166,7 +163,7 @@ def _starting_point(config: RunConfig, pipeline: InputPipeline, fold: Fold, star
             raise FloorjaxError("config: freeze_start needs a run to start from (start_from)")
         return Start(params, norm_stats, {})
     begun = started_from(start, config.model, pipeline, params, norm_stats)
-    if config.freeze_start and begun.unchanged == set(params):
+    if config.freeze_start and not begun.kept_and_others()[1]:
         raise FloorjaxError(f"{start.folder}: has every layer of this model, so freeze_start leaves nothing to train")
     return begun
 

@@ -48,17 +48,11 @@ def run_origin(run: "Run", data: PreparedDataset, names: Sequence[str]) -> Origi
     """What is known of the making of the run's forecasts for these recordings."""
     specs = [stream.spec for stream in run.pipeline(data).streams.values()]
     remarks = [remark for spec in specs if (remark := _stream_remark(spec))]
-    trained_on, tuned_on = (_among(names, known) for known in (run.trained_on, run.job.dev))
+    trained_on, tuned_on = (data.among(names, known) for known in (run.trained_on, run.job.dev))
     if not run.knows(data):
         remarks.append(f"The run was trained on other prepared data ({run.job.corpus}).")
         remarks += _known_speakers(run, data, [name for name in names if name not in trained_on])
     return Origin([spec.name for spec in specs if spec.privileged], trained_on, tuned_on, remarks)
-
-
-def _among(names: Sequence[str], known: Sequence[str]) -> list[str]:
-    """A name also counts in another letter case or with a suffix, as AMI's ES2002a.Mix-Headset has."""
-    folded = {name.casefold() for name in known}
-    return sorted(name for name in names if {name.casefold(), name.casefold().partition(".")[0]} & folded)
 
 
 def _known_speakers(run: "Run", data: PreparedDataset, names: Sequence[str]) -> list[str]:
@@ -86,7 +80,7 @@ def _stream_remark(spec: StreamSpec) -> str | None:
 def check_test_gate(run: "Run", data: PreparedDataset, names: Sequence[str]) -> str | None:
     """If `names` touch the test split, the run must be frozen and must not know them. Returns its lock's digest."""
     lock = verify_lock(run.folder, run.locked_parts) if held_out(data, names) else None
-    run.check_unseen(held_out(data, names))
+    run.check_unseen(data, held_out(data, names))
     return lock
 
 

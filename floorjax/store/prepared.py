@@ -103,6 +103,15 @@ class PreparedDataset:
         """The recordings in any of the splits, perhaps none; `all` means every recording."""
         return [entry.name for entry in self.manifest.recordings if entry.split in splits or "all" in splits]
 
+    def among(self, names: Iterable[str], known: Iterable[str]) -> list[str]:
+        """Those of its recordings `names` that are in `known`.
+
+        A name from other data also counts in another letter case or with a suffix, as AMI's ES2002a.Mix-Headset has.
+        """
+        exact = set(known)
+        foreign = {name.casefold() for name in exact - self.entries.keys()}
+        return sorted(x for x in names if x in exact or {x.casefold(), x.casefold().partition(".")[0]} & foreign)
+
     def select(self, choice: Sequence[str]) -> list[str]:
         """The recordings that a user's list of splits and recording names stands for; never none."""
         if unknown := [item for item in choice if item not in (*SPLITS, "all") and item not in self.entries]:

@@ -53,6 +53,8 @@ def run_study(config: StudyConfig, data: PreparedDataset, out: Path) -> str:
     """Trains and scores whatever is missing, and returns the headlines as text."""
     given = Run(Path(config.run)) if config.run else None
     config = _around(config, given) if given else config.sized()
+    if (out / RECORD).exists() and not given:
+        config = _with_earlier_variants(config, Study(out))
     if (out / LOCK).exists():
         config = _as_frozen(config, Study(out))
     folds = [Fold([], scored=_required(config, data, "dev"))] if given else study_folds(config, data)
@@ -85,7 +87,7 @@ def score_on_test(study: Study, data: PreparedDataset, out: Path) -> str:
     lock = verify_lock(study.folder, study.locked_parts)
     names = _required(study.config, data, "test")
     for run in (study.final_run(variant, seed) for variant in study.variants for seed in study.config.seeds):
-        run.check_unseen(names)
+        run.check_unseen(data, names)
         run.pipeline(data)  # data that cannot be scored must not cost a look
     with lock_output_dir(out, {"kind": "a study's test", "lock": lock, "data": data.fingerprint}):
         _report(Results(study, data, out, record_test_access(data, names, study.folder, lock)), out)
@@ -120,6 +122,22 @@ def choose_headline(study: Study, data: PreparedDataset) -> str:
 
     people = [name for name in study.variants if study.fold_runs(name, seeds[0])[0].config.model.inputs.tracks]
     return min(people, key=false_entries, default="")
+
+
+def _with_earlier_variants(config: StudyConfig, earlier: Study) -> StudyConfig:
+    """Keeps the finished variants that the config lacks, such as an earlier sweep's, and their comparisons."""
+    names, stages = ({each.name for each in group} for group in (config.variants, config.stages))
+    lacking = set(earlier.variants) - names
+    variants = [variant for variant in earlier.config.variants if variant.name in lacking]
+    starts = {variant.start for variant in variants} - stages
+    pairs = [pair for pair in earlier.config.comparisons if lacking & set(pair) and set(pair) <= names | lacking]
+    return config.model_copy(
+        update={
+            "variants": (*config.variants, *variants),
+            "stages": (*config.stages, *(stage for stage in earlier.config.stages if stage.name in starts)),
+            "comparisons": (*config.comparisons, *pairs),
+        }
+    )
 
 
 def _as_frozen(config: StudyConfig, frozen: Study) -> StudyConfig:

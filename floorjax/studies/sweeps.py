@@ -7,11 +7,12 @@ from typing import Any
 
 from floorjax.base.errors import FloorjaxError
 from floorjax.base.hashing import hash_value
+from floorjax.runs.config import RunConfig
+from floorjax.store.prepared import PreparedDataset
 from floorjax.studies.config import StudyConfig, Variant
+from floorjax.studies.variants import stage_config, variant_configs
 
 MAX_COMBINATIONS = 200
-# A model field that starts otherwise belongs to the layers that a variant takes over from its pre-training.
-_NOT_PRETRAINED = ("model.branch", "model.track_features", "model.inputs.")
 
 
 def parse_sweep(flags: Sequence[str]) -> dict[str, list[str]]:
@@ -25,7 +26,7 @@ def parse_sweep(flags: Sequence[str]) -> dict[str, list[str]]:
     return sweep
 
 
-def swept(study: StudyConfig, sweep: Mapping[str, Sequence[Any]]) -> StudyConfig:
+def swept(study: StudyConfig, sweep: Mapping[str, Sequence[Any]], data: PreparedDataset) -> StudyConfig:
     """Adds the combinations to the variants in `only`, or else to the headline variant, or else to all.
 
     Each new variant is compared with the one that it comes from, and none repeats that one's own values.
@@ -33,13 +34,18 @@ def swept(study: StudyConfig, sweep: Mapping[str, Sequence[Any]]) -> StudyConfig
     paths = [study.base.path_of(name.removeprefix("base.")) for name in sweep]
     if "seed" in paths:
         raise FloorjaxError("seeds are not swept; list them with --seeds")
+    if study.score_on_test and data.names("test"):
+        raise FloorjaxError(
+            "this study is scored on test, where a sweep would be tuning; sweep on dev, in a folder of its own, with "
+            "--score_on_test=false --selection=dev"
+        )
     combinations = list(itertools.islice(itertools.product(*sweep.values()), MAX_COMBINATIONS + 1))
     if len(combinations) > MAX_COMBINATIONS:
         raise FloorjaxError(f"the sweep has more than {MAX_COMBINATIONS} combinations")
     study = study.with_whole_paths()
     variants, stages = ({each.name: each for each in group} for group in (study.variants, study.stages))
     originals = list(study.only or ([study.headline] if study.headline in variants else variants))
-    comparisons = dict.fromkeys(study.comparisons)
+    comparisons, configs = dict.fromkeys(study.comparisons), variant_configs(study, data)
     for name, values in itertools.product(originals, combinations):
         original, changes = variants[name], dict(zip(paths, values, strict=True))
         config = study.base.changed(original.changes | changes)
@@ -47,15 +53,14 @@ def swept(study: StudyConfig, sweep: Mapping[str, Sequence[Any]]) -> StudyConfig
             continue
         # As they were parsed, so that 1e-3 and 0.001 name the same variant.
         changes = {path: config.flat(path.partition(".")[0])[path] for path in paths}
-        shared = {
-            path: x for path, x in changes.items() if path.startswith("model.") and not path.startswith(_NOT_PRETRAINED)
-        }
         start = original.start
-        if start and shared:
+        if start and (shared := {path: x for path, x in changes.items() if _shapes(stage_config(study, start), path)}):
             start = _name(start, shared)
             stages[start] = Variant(name=start, changes=stages[original.start].changes | shared)
-        new = _name(name, changes)
-        variants[new], comparisons[new, name] = Variant(name=new, changes=original.changes | changes, start=start), None
+        # It keeps the branch that matching gave the original, so that only the swept fields differ.
+        sized = {f"model.{key}": getattr(configs[name].model, key) for key in ("branch", "branch_hidden")}
+        new, own = _name(name, changes), original.changes | (sized if original.matched else {}) | changes
+        variants[new], comparisons[new, name] = Variant(name=new, changes=own, start=start), None
     added = list(variants)[len(study.variants) :]
     return study.changed(
         {
@@ -65,6 +70,13 @@ def swept(study: StudyConfig, sweep: Mapping[str, Sequence[Any]]) -> StudyConfig
             "only": [*study.only, *added] if study.only else [],
         }
     )
+
+
+def _shapes(stage: RunConfig, path: str) -> bool:
+    """Whether the field decides the layers that a variant takes over from this pre-training."""
+    if path.startswith("model.inputs."):
+        return path.rpartition(".")[2] in stage.model.inputs.by_role()
+    return path.startswith("model.") and not path.startswith(("model.branch", "model.track_features"))
 
 
 def _name(original: str, changes: Mapping[str, Any]) -> str:

@@ -19,9 +19,10 @@ def sensed(recording, noise):
     return sensed_speech(oracle.activity_tokens(view).values, noise, rng), faces, in_view
 
 
-def test_with_no_noise_the_sensors_are_the_oracle():
-    recording = meeting("m", seconds=60)
-    speech, faces, in_view = sensed(recording, SensorNoise())
+@pytest.mark.parametrize("mixed", [False, True])
+def test_with_no_noise_the_sensors_are_the_oracle(mixed):
+    recording = meeting("m", seconds=1200 if mixed else 60)
+    speech, faces, in_view = sensed(recording, SensorNoise(mixed=mixed))
     np.testing.assert_array_equal(speech, oracle.activity_tokens(recording.views[0]).values)
     np.testing.assert_allclose(faces, oracle.person_activity(recording.views[0], 3).values[..., :2], atol=1e-6)
     assert in_view.all()

@@ -84,6 +84,8 @@ def test_a_killed_job_resumes_with_the_memory_that_it_had(data, monkeypatch):
     floorjax("extract", **job)
     np.testing.assert_array_equal(stored(data, "audio")[0], stored(data, "whole_audio")[0])
     assert "made from other media" in refusal("extract", **job | {"wearer_channel": "A:2,B:1"})
+    for mistyped, cause in [("A:1,b:2", "b is no wearer"), ("A:1,2", "each wearer once"), ("1,2", "each wearer once")]:
+        assert cause in refusal("extract", **job | {"wearer_channel": mistyped})
 
 
 def test_a_break_makes_the_cues_forget(calls, tmp_path):

@@ -89,6 +89,16 @@ def test_a_layer_that_read_other_features_is_not_kept(meetings, simulated, tmp_p
     assert "none of its layers fits" in message and not (tmp_path / "x").exists()
 
 
+def test_what_is_kept_is_frozen_layer_by_layer_and_another_branch_keeps_nothing(simulated, tmp_path):
+    flags = {"config": "finetune", "data": simulated.folder, "audio": "audio", "epochs": 1, "max_epoch_steps": 2}
+    floorjax("train", "--freeze_start", **flags, window_rows=32, out=tmp_path / "a")
+    run, bundled = Run(tmp_path / "a"), Run(BUNDLED)
+    assert run.result.start_layers["branch/out"] == "kept" != run.result.start_layers["branch/set/frame"]
+    np.testing.assert_array_equal(*(x.model.params["branch"]["out"]["kernel"] for x in (run, bundled)))
+    floorjax("train", **flags, window_rows=32, branch="feedforward", out=tmp_path / "b")
+    assert "kept" not in {fate for x, fate in Run(tmp_path / "b").result.start_layers.items() if "branch" in x}
+
+
 def test_pretraining_ends_in_a_frozen_run(tmp_path, monkeypatch):
     corpora = {"ami": [meeting("a"), meeting("b", seed=1)], "primock57": [dataclasses.replace(meeting("c"), gaze=())]}
     monkeypatch.setattr(pretrain, "read_sources", lambda *_: (corpora, {"a": "train", "b": "dev", "c": "train"}))
@@ -96,6 +106,7 @@ def test_pretraining_ends_in_a_frozen_run(tmp_path, monkeypatch):
     floorjax("pretrain", ami=tmp_path, primock57=tmp_path, voxconverse=tmp_path, out=tmp_path / "out", **short)
     run = frozen_run(tmp_path / "out/pretrained")
     assert run.job.train == ("a",) and set(run.trained_on) == {"a", "c"} and run.result.thresholds
+    assert not any(str(tmp_path).encode() in x.read_bytes() for x in run.folder.rglob("*") if x.is_file())
 
 
 def test_primock_is_read_whole(shared_data):

@@ -32,6 +32,9 @@ def test_a_study_trains_only_what_more_seeds_or_a_sweep_lack(simulated, tmp_path
     assert len(results) == 4 and results.groupby("model").value.mean().to_dict() == pytest.approx(means)
     assert pandas.read_csv(tmp_path / "events.csv").groupby(["model", "seed"]).size().nunique() == 1
 
+    study(seeds="0,1", draws=10)
+    assert json.loads((tmp_path / "summary.json").read_text())["models"].keys() == models.keys()
+
     floorjax("freeze", run=tmp_path)
     assert "is frozen" in refusal("study", "--sweep=learning_rate=1e-3", **common, seeds="0,1,2")
     assert not list(tmp_path.rglob("seed2"))
@@ -39,10 +42,25 @@ def test_a_study_trains_only_what_more_seeds_or_a_sweep_lack(simulated, tmp_path
 
 def test_a_sweep_of_the_base_model_gets_its_own_pretraining_and_leaves_the_other_arms_as_they_were(simulated):
     study = person_set.get_config("simulated")
-    grown = swept(study, {"model.width": [16], "branch_width": [8, 16]})
+    grown = swept(study, {"model.width": [16], "branch_width": [8, 16]}, simulated)
     added = {variant.name: variant.start for variant in grown.variants[len(study.variants) :]}
     assert added == {f"wearer_set-width_16-branch_width_{width}": "g_a-width_16" for width in (8, 16)}
     assert variant_configs(study, simulated).items() < variant_configs(grown, simulated).items()
+
+
+def test_a_swept_variant_differs_from_its_original_in_the_swept_field_alone(simulated):
+    study = person_set.get_config("simulated").changed({"only": ["temporal_control"]})
+    configs = variant_configs(swept(study, {"learning_rate": [1e-4]}, simulated), simulated)
+    original = configs["temporal_control"]
+    assert original.model.branch_hidden != study.base.model.branch_hidden
+    assert configs["temporal_control-learning_rate_0_0001"] == original.changed({"learning_rate": 1e-4})
+    assert swept(study, {"inputs.state": ["other"]}, simulated).variants[-1].start == "g_a-state_other"
+    assert swept(study, {"inputs.vision": ["other"]}, simulated).variants[-1].start == "g_a"
+
+
+def test_a_sweep_is_never_scored_on_test(simulated, tmp_path):
+    flags = {"config": "loss_structure", "data": simulated.folder, "out": tmp_path}
+    assert "a sweep would be tuning" in refusal("study", "--sweep=learning_rate=1e-3", **flags)
 
 
 @pytest.mark.parametrize("module", [ami_gaze, egospeak, missing_modalities, person_set, sensor_noise])
