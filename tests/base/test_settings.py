@@ -1,6 +1,7 @@
 import pytest
 
 from floorjax.base.errors import FloorjaxError
+from floorjax.models.parts import parts_of
 from floorjax.runs.config import RunConfig
 
 
@@ -21,4 +22,4 @@ def test_flags_reach_fields_by_any_unique_end_of_their_path():
 )
 def test_a_bad_override_names_its_cause(changes, cause):
     with pytest.raises(FloorjaxError, match=cause):
-        RunConfig().changed(changes)
+        parts_of(RunConfig().changed(changes).model)

@@ -110,7 +110,7 @@ def test_normalisation_comes_from_the_training_clips_alone(files, saved, tmp_pat
     document["valid"]["vision"] = 1000 * np.abs(document["valid"]["vision"])
     floorjax("sentiment", "study", aligned=saved(document), out=tmp_path / "out", **ONE_RUN)
     rows = document["train"]["vision"][document["train"]["vision"].any(axis=2)]
-    stats = SelectedModel(tmp_path / "out").restore()["scalings"]["vision"]
+    stats = SelectedModel(tmp_path / "out").restore()[1]["vision"]
     np.testing.assert_allclose(stats.loc, np.median(rows, axis=0), atol=1e-6)
 
 

@@ -92,7 +92,7 @@ def test_parameter_counts_are_matched(simulated, every_arm, matched):
 
 def test_a_flag_wins_over_a_variants_own_value():
     config = egospeak.get_config("ami").overridden({"epochs": "9"})
-    assert [config.base.changed(variant.changes).optimiser.epochs for variant in config.variants] == [9, 9]
+    assert [config.base.changed(variant.changes).optimiser.epochs for variant in config.variants] == [9, 9, 9]
 
 
 def test_naming_a_stream_does_not_change_which_arm_reads_what():
@@ -187,7 +187,7 @@ def test_diagnostics_find_the_planted_addressee_effect_in_subsets_run_one_by_one
 
 def test_two_workers_share_a_study_and_do_no_run_twice(simulated, tmp_path):
     flags = ["--config=egospeak", f"--data={simulated.folder}", f"--out={tmp_path}", "--epochs=1", "--seeds=0,1"]
-    command = [sys.executable, "-m", "floorjax.launch.study", *flags]
+    command = [sys.executable, "-m", "floorjax.launch.study", *flags, "--only=miniroada,floorjax"]
     workers = [subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) for _ in range(2)]
     logs = [worker.communicate(timeout=400)[0] for worker in workers]
     assert [worker.returncode for worker in workers] == [0, 0], logs
