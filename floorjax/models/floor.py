@@ -10,11 +10,11 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from floorjax.models.bfloat16 import bf16_matmul
 from floorjax.models.branches import EMBEDDING, BranchOutput
 from floorjax.models.config import NO_BRANCH, ROLES, ModelConfig
 from floorjax.models.layers import INIT, Dense, as_tokens, attend
 from floorjax.models.parts import build_branch, build_trunk, parts_of
-from floorjax.models.products import bf16_matmul
 from floorjax.models.registry import BRANCH, TRUNK
 from floorjax.protocol.events import FAMILIES
 from floorjax.protocol.labels import CAUSES

@@ -9,8 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from floorjax.models.products import batched_product, product
-from floorjax.models.recurrence import gru_states
+from floorjax.models.transposed import product
 from floorjax.transforms.masked import Masked, zero_masked
 
 # Uniform draws compile much faster than Flax's default truncated normal.
@@ -39,7 +38,16 @@ class GRU(nn.Module):
 
         # Split outside the loop: XLA does not vectorise a slice of a slice.
         projected = jnp.split(self.projection(3 * self.width, bias_init=gate_bias, name="inputs")(by_time), 3, axis=-1)
-        states = gru_states(kernel, bias, state.reshape(-1, self.width), projected).reshape(-1, *state.shape)
+        times = product if len(by_time) == 1 else jnp.matmul  # in a loop, it would transpose the kernel at each turn
+
+        def step(hidden: jax.Array, row: list[jax.Array]) -> tuple[jax.Array, jax.Array]:
+            recurrent = jnp.split(times(hidden, kernel), 3, axis=-1)
+            reset, keep = (jax.nn.sigmoid(row[gate] + recurrent[gate]) for gate in range(2))
+            candidate = jnp.tanh(row[2] + reset * (recurrent[2] + bias))
+            hidden = candidate + keep * (hidden - candidate)
+            return hidden, hidden
+
+        states = jax.lax.scan(step, state.reshape(-1, self.width), projected)[1].reshape(-1, *state.shape)
         return jnp.moveaxis(states, 0, 1), states[-1]
 
 
@@ -49,11 +57,11 @@ def attend(queries: jax.Array, keys: jax.Array, values: jax.Array, mask: jax.Arr
     A query with no unmasked key gets zero.
     """
     chex.assert_equal_shape([keys, values])
-    scores = batched_product(queries, jnp.swapaxes(keys, -1, -2)) / np.sqrt(keys.shape[-1])
+    scores = queries @ jnp.swapaxes(keys, -1, -2) / np.sqrt(keys.shape[-1])
     if mask is not None:
         chex.assert_shape(mask, keys.shape[:-1])
     weights = jax.nn.softmax(scores, where=None if mask is None else mask[..., None, :])
-    return batched_product(weights, values)
+    return weights @ values
 
 
 def trailing_window(rows: int, earlier: int) -> np.ndarray:

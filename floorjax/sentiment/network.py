@@ -15,8 +15,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from floorjax.models.bfloat16 import bf16_matmul
 from floorjax.models.layers import GRU, INIT, Dense, attend
-from floorjax.models.products import bf16_matmul
 from floorjax.sentiment.clips import MODALITIES, POLARITIES
 from floorjax.sentiment.config import Fusion, Network
 from floorjax.transforms.masked import Array, Masked, zero_masked

@@ -16,6 +16,7 @@ from floorjax.features.stream import StreamSpec
 from floorjax.models import floor
 from floorjax.models.config import ModelConfig
 from floorjax.models.objective import predict, state_for
+from floorjax.models.transposed import transposed
 from floorjax.protocol.events import FAMILIES
 from floorjax.protocol.settings import PROTOCOL_IDS, Timing
 from floorjax.runs.predict import TrainedModel
@@ -66,11 +67,10 @@ class Forecaster:
         self.specs, self.labels, self.people = specs, labels, people
         self.thresholds = {family: thresholds.get(family) for family in FAMILIES}
         self._config, self._names = model.config, {spec.name for spec in specs.values()}
-        # One row times a matrix is bound by memory, which is read quickest with each output's weights together.
-        self._weights = jax.device_put((jax.tree.map(np.transpose, model.params), model.norm_stats))
+        self._weights = jax.device_put((transposed(model.params), model.norm_stats))
 
         def advance(weights: Any, inputs: Mapping[str, Masked], memory: floor.State) -> tuple[jax.Array, floor.State]:
-            params = jax.tree.map(jnp.transpose, weights[0])
+            params = transposed(weights[0])
             prediction, memory = predict(model.config, params, weights[1], inputs, memory, _SAME_SPAN)
             # One array comes back from the device quicker than three.
             return jnp.concatenate([part.ravel() for part in jax.tree.leaves(prediction)], dtype=jnp.float32), memory

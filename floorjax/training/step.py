@@ -18,7 +18,7 @@ Tree = Any
 Loss = Callable[[Tree, Tree, Tree, jax.Array], Mapping[str, tuple[jax.Array, jax.Array]]]
 
 AXIS = "devices"
-# By default XLA also hands sums to its CPU kernel library, which cannot fuse them: steps take up to half longer.
+# For CPUs with AVX-512, where XLA would hand sums to a kernel library that cannot fuse them; see docs/performance.md.
 _COMPILER_OPTIONS: dict[str, Any] = {
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
     "xla_cpu_prefer_vector_width": 512,

@@ -1,25 +1,9 @@
-"""Matrix products, arranged for what XLA does quickly on a CPU."""
+"""A matrix product in bfloat16. Its gradient suits CPUs with bfloat16 instructions; see docs/performance.md."""
 
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-
-_TINY_PRODUCT = 2048
-
-
-def product(inputs: jax.Array, kernel: jax.Array, *_: Any, **__: Any) -> jax.Array:
-    """inputs @ kernel. A lone row is multiplied from the other side, because streaming stores kernels transposed."""
-    if inputs.size > len(kernel):
-        return inputs @ kernel
-    return (kernel.T @ inputs.ravel()).reshape(*inputs.shape[:-1], -1)
-
-
-def batched_product(left: jax.Array, right: jax.Array) -> jax.Array:
-    """left @ right. A batch of tiny products would run as a call each, but this sum fuses into one loop."""
-    if left.shape[-2] * left.shape[-1] * right.shape[-1] > _TINY_PRODUCT:
-        return left @ right
-    return (left[..., None] * right[..., None, :, :]).sum(axis=-2)
 
 
 def bf16_matmul(inputs: jax.Array, kernel: jax.Array, *_: Any, **__: Any) -> jax.Array:

@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 
-from floorjax.models.products import batched_product, bf16_matmul
+from floorjax.models.bfloat16 import bf16_matmul
 
 
 @pytest.mark.parametrize("rows", [3, 40])  # each of the two ways to the kernel's gradient
@@ -13,7 +13,7 @@ def test_the_half_product_and_its_gradients_are_exact_on_small_integers(rows):
         jax.jit(jax.value_and_grad(lambda x, k, product=product: (product(x, k) * weights).sum(), (0, 1)))(
             inputs, kernel
         )
-        for product in (bf16_matmul, batched_product)
+        for product in (bf16_matmul, jax.numpy.matmul)
     )
     jax.tree.map(np.testing.assert_array_equal, ours, plain)
     assert plain[0] == (inputs @ kernel * weights).sum()
