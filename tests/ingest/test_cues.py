@@ -100,7 +100,7 @@ def test_a_break_makes_the_cues_forget(calls, tmp_path):
 def test_one_microphone_is_never_given_to_several_wearers(calls, data, tmp_path):
     assert "has the wearers A, B" in refusal("extract", data=data, backbone="cues")
     assert "has the wearers A, B" in refusal("extract", data=data, backbone="cues", wearer_channel=1)
-    assert "names none of the wearers" in refusal("extract", data=data, backbone="cues", wearer_channel="C:1")
+    assert "C is no wearer" in refusal("extract", data=data, backbone="cues", wearer_channel="C:1")
     assert "is not a channel" in refusal("extract", data=data, backbone="cues", wearer_channel="A:0")
     assert "channel 3 was asked for" in refusal("extract", data=data, backbone="cues", wearer_channel="A:3")
     shutil.copy(calls / "SNG0480.wav", tmp_path / "B.wav")

@@ -95,7 +95,8 @@ def test_what_is_kept_is_frozen_layer_by_layer_and_another_branch_keeps_nothing(
     run, bundled = Run(tmp_path / "a"), Run(BUNDLED)
     assert run.result.start_layers["branch/out"] == "kept" != run.result.start_layers["branch/set/frame"]
     np.testing.assert_array_equal(*(x.model.params["branch"]["out"]["kernel"] for x in (run, bundled)))
-    floorjax("train", **flags, window_rows=32, branch="feedforward", out=tmp_path / "b")
+    other = ["--branch=feedforward", "--inputs.tracks=", "--loss.speaker=0", "--loss.addressee=0"]
+    floorjax("train", *other, **flags, window_rows=32, out=tmp_path / "b")
     assert "kept" not in {fate for x, fate in Run(tmp_path / "b").result.start_layers.items() if "branch" in x}
 
 
