@@ -28,7 +28,6 @@ from floorjax.transforms.masked import Masked
 _BATCH = 2
 _LEAST_ROWS, _MOST_ROWS = 16, 1024
 _CUTS = 5
-_ROUNDING = 2e-5  # a causal convolution by FFT spreads float32 round-off over all rows
 _QUICK_COMPILE: dict[str, Any] = {"xla_backend_optimization_level": 0}  # it runs only a few times
 
 
@@ -68,7 +67,7 @@ def _check(config: ModelConfig, parts: Parts, shapes: tuple, rows: int) -> None:
         changed = run(params, jax.tree.map(functools.partial(_spliced, kept), inputs, other))
         with _refusal(config, f"it looks ahead: an output before row {cut} changed with later rows or other windows"):
             past = jax.tree.map(lambda x, kept=kept: np.asarray(x)[kept], (outputs, changed))
-            chex.assert_trees_all_close(*past, rtol=0, atol=_ROUNDING)
+            chex.assert_trees_all_close(*past, rtol=0, atol=1e-6)
     hidden = {role: Masked(_spliced(x.mask, x.values, np.float32(np.nan)), x.mask) for role, x in inputs.items()}
     with _refusal(config, "it reads values that are under a mask"):
         chex.assert_trees_all_close(outputs, run(params, hidden), rtol=0, atol=1e-6)
