@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -43,7 +44,8 @@ run = floorjax.train(floorjax.load_config("simulated", data, epochs=1), data, {s
 floorjax.evaluate(data, run=run, out={str(tmp_path / "scores")!r})
 assert state() == before and None not in opened
 """
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    clean = {"PATH": os.environ["PATH"]}  # what an earlier test left in the environment would hide a change
+    done = subprocess.run([sys.executable, "-c", script], env=clean, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
 

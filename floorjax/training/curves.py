@@ -1,13 +1,16 @@
 """Learning curves, as CSV and for TensorBoard."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-
-from tensorboardX.proto.event_pb2 import Event
-from tensorboardX.proto.summary_pb2 import Summary
-from tensorboardX.record_writer import RecordWriter
+from unittest import mock
 
 from floorjax.base.writing import atomic_file, csv_text, write_text
+
+with mock.patch.dict(os.environ):  # importing it sets CRC32C_SW_MODE
+    from tensorboardX.proto.event_pb2 import Event
+    from tensorboardX.proto.summary_pb2 import Summary
+    from tensorboardX.record_writer import RecordWriter
 
 
 def write_curves(folder: Path, history: Sequence[Mapping[str, float | None]]) -> None:
