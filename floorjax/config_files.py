@@ -7,7 +7,7 @@ from pathlib import Path
 from floorjax.base.errors import FloorjaxError, listed
 from floorjax.base.hashing import hash_folder
 from floorjax.base.locks import JOB_FILE
-from floorjax.base.python_files import import_file, running
+from floorjax.base.python_files import import_file, running_user_code
 from floorjax.base.reading import read_stored
 from floorjax.base.settings import validated
 from floorjax.runs.config import RunConfig
@@ -49,7 +49,7 @@ def _shipped(name: str, corpus: str, kinds: tuple[type, ...]) -> Config:
 def _from_python(path: Path, corpus: str) -> Config:
     if not callable(get_config := getattr(import_file(path), "get_config", None)):
         raise FloorjaxError(f"{path}: must define get_config(corpus), which returns the config")
-    with running(path.resolve()):
+    with running_user_code(path.resolve()):
         return get_config(corpus)
 
 

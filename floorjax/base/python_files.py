@@ -1,6 +1,7 @@
 """Runs a Python file that the user has named: a config or a plug-in. Nothing else that is loaded can run code."""
 
 import contextlib
+import hashlib
 import sys
 import traceback
 import types
@@ -8,7 +9,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from floorjax.base.errors import FloorjaxError
-from floorjax.base.hashing import hash_file
 from floorjax.base.reading import read_bytes
 
 _last_run: dict[Path, types.ModuleType] = {}
@@ -17,18 +17,20 @@ _last_run: dict[Path, types.ModuleType] = {}
 def import_file(path: Path) -> types.ModuleType:
     """The file as a module, which can import the files beside it. It runs again only if it has changed."""
     source, path = read_bytes(path), path.resolve()
-    name = f"{path.stem}-{hash_file(path)[:12]}".replace(".", "_")
-    if (last := _last_run.pop(path, None)) and last.__name__ == name:
-        return _last_run.setdefault(path, last)
+    name = f"{path.stem}-{hashlib.sha256(source).hexdigest()[:12]}".replace(".", "_")
+    if (last := _last_run.get(path)) and last.__name__ == name:
+        return last
+    _last_run.pop(path, None)  # even a version that fails may have replaced what the last one registered
     module = sys.modules[name] = types.ModuleType(name)  # dataclasses look their module up there
     module.__file__ = str(path)
-    with running(path):
+    with running_user_code(path):
         exec(compile(source, path, "exec"), module.__dict__)
-    return _last_run.setdefault(path, module)
+    _last_run[path] = module
+    return module
 
 
 @contextlib.contextmanager
-def running(path: Path) -> Iterator[None]:
+def running_user_code(path: Path) -> Iterator[None]:
     """While the file's code runs, it can import its neighbours, and an error in it becomes one line."""
     folder, before = path.parent, set(sys.modules)
     importable = any(Path(entry).resolve() == folder for entry in sys.path)
