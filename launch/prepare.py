@@ -8,8 +8,8 @@
     floorjax prepare --corpus=simulated --world=person --seed=0 --out=DATA
 
 Settings are flags too: the protocol's (--protocol.bridge_below_ms=300), the simulator's (--recordings=40) and
-EasyCom's (--first_frame=0, --inclusive_end=false, --strip_px=203). --features and --targets do what
-`floorjax features` does.
+EasyCom's (--first_frame=0, --inclusive_end=false, --strip_px=203, --poses=false, --facing_degrees=25). --features and
+--targets do what `floorjax features` does.
 """
 
 from floorjax.corpora.registry import CORPORA

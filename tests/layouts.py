@@ -5,8 +5,9 @@ import itertools
 import json
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
-from floorjax.timeline.recording import BOX, GROUP, Recording, Utterance
+from floorjax.timeline.recording import BOX, GROUP, Gaze, Recording, Utterance
 
 STRIP_PX = 203
 
@@ -30,6 +31,7 @@ def as_easycom(view, name=None, grid_ms=50, duration_ms=None, breaks=()):
     faces = np.zeros(0, BOX) if recording.faces is None else recording.faces[recording.faces["end"] <= duration]
     faces["person"] = np.array([people.index(ids[person]) for person in recording.participants])[faces["person"]]
     edges = [0, *breaks, duration]
+    gaze = (Gaze(ids[who], start, end, target and ids[target]) for who, start, end, target in recording.gaze)
     return Recording(
         name=name or recording.name,
         duration_ms=duration,
@@ -38,6 +40,7 @@ def as_easycom(view, name=None, grid_ms=50, duration_ms=None, breaks=()):
         utterances=tuple(utterances),
         spans=tuple(itertools.pairwise(edges)),
         has_addressees=recording.has_addressees,
+        gaze=tuple(gaze),
         faces=faces,
         image_size=(1920, 1080),
     )
@@ -52,9 +55,16 @@ def easycom_stems(recording):
     return [f"{minute:02}-00-{minute and 280 + minute:03}" for minute in minutes]
 
 
-def write_easycom(root, recording, stems=None, strip_px=STRIP_PX):
-    """Transcripts and boxes under root/Main; heads are the faces. Participants are numbers, and the wearer is 2."""
+def write_easycom(root, recording, stems=None, strip_px=STRIP_PX, poses=False):
+    """Transcripts and boxes under root/Main; heads are the faces. Participants are numbers, and the wearer is 2.
+
+    With `poses`, Tracked_Poses is written too, and the boxes are moved to where the wearer's camera sees the heads.
+    `poses` may be a function that spoils each frame's (positions, quaternions) on their way to the file.
+    """
     boxes = _boxes_by_frame(recording, fps=20)
+    if poses:
+        seats, heads = seated(recording)
+        boxes = _seen_boxes(recording, seats, heads, boxes)
     for index, stem in enumerate(stems or easycom_stems(recording)):
         start, end = index * 60_000, min((index + 1) * 60_000, recording.duration_ms)
         speech = [
@@ -79,7 +89,61 @@ def write_easycom(root, recording, stems=None, strip_px=STRIP_PX):
         for kind, first in (("Face", 1), ("Head", 0)):
             numbered = [{"Frame_Number": number, "Participants": own} for number, own in enumerate(frames, first)]
             save_json(root / f"Main/{kind}_Bounding_Boxes" / recording.name / f"{stem}.json", numbered)
+        if poses:
+            tracked = [(seats, own) for own in heads[start // 50 : end // 50]]
+            numbered = [
+                {"Frame_Number": number, "Participants": _poses(recording, *(poses(*own) if callable(poses) else own))}
+                for number, own in enumerate(tracked, 1)
+            ]
+            save_json(root / "Main/Tracked_Poses" / recording.name / f"{stem}.json", numbered)
     return root
+
+
+def seated(recording):
+    """(people, 3) places at a round table, and (frames, people, 4) quaternions.
+
+    Heads follow the recording's gaze. Without any, a speaker faces their first addressee and the rest face the speaker.
+    Whoever faces nobody looks down. The wearer turns only half way, which keeps everyone in view.
+    """
+    people, wearer = recording.participants, recording.participants.index("2")
+    bearings = np.radians(np.insert(np.linspace(35, -35, len(people) - 1), wearer, 90))
+    seats = 1.6 * np.cos(bearings)[:, None] * np.stack([np.sin(bearings), 0 * bearings, np.cos(bearings)], axis=1)
+    looks = recording.gaze or [
+        (person, start, end, speaker if person != speaker else (target or [None])[0])
+        for speaker, start, end, _, target, _ in recording.utterances
+        for person in people
+    ]
+    faced = np.full((recording.duration_ms // 50, len(people)), -1)
+    for person, start, end, target in looks:
+        faced[start // 50 : end // 50, people.index(person)] = people.index(target) if target in people else -1
+    lines = np.where(faced[..., None] < 0, (0, 0, 0.8), seats[faced]) - seats
+    angles = np.stack([np.arctan2(lines[..., 0], lines[..., 2]), np.radians(40) * (faced < 0)], axis=-1)
+    angles[:, wearer] /= 2
+    return seats + np.array([-0.4, 1.2, -0.3]), Rotation.from_euler("YX", angles.reshape(-1, 2)).as_quat().reshape(
+        *faced.shape, 4
+    )
+
+
+def _seen_boxes(recording, seats, heads, boxes):
+    """Through a pinhole. If the recording has boxes, they say who is in view; otherwise all the guests are."""
+    wearer, seen = recording.participants.index("2"), collections.defaultdict(list)
+    for index, person in enumerate(recording.participants):
+        left, up, ahead = Rotation.from_quat(heads[:, wearer]).inv().apply(seats[index] - seats[wearer]).T
+        if person != "2":
+            centres = np.stack([960 - 650 * left / ahead, 540 - 650 * up / ahead], axis=1).round()
+            for frame, (x, y) in enumerate(centres.astype(int).tolist()):
+                if not boxes or person in dict(boxes.get(frame, ())):
+                    seen[frame].append((person, [x - 50, y - 60, x + 50, y + 60]))
+    return seen
+
+
+def _poses(recording, positions, quaternions):
+    keys = [f"Position_{axis}" for axis in "XYZ"] + [f"Quaternion_{axis}" for axis in "XYZW"]
+    rows = np.concatenate([positions, quaternions], axis=1).round(4).tolist()
+    return [
+        {"Participant_ID": int(person), **dict(zip(keys, row, strict=True)), "isUpSideDown": False}
+        for person, row in zip(recording.participants, rows, strict=True)
+    ]
 
 
 def _easycom_target(target):

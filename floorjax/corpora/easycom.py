@@ -7,10 +7,10 @@ strip is subtracted here. Its width is measured in each video that is present, a
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, NotRequired
+from typing import Annotated, NamedTuple, NotRequired
 
 import numpy as np
-from pydantic import BeforeValidator, Field, StrictInt
+from pydantic import Field, StrictInt
 from typing_extensions import TypedDict
 
 from floorjax.base.errors import FloorjaxError, error_context
@@ -18,16 +18,21 @@ from floorjax.base.progress import progress
 from floorjax.base.reading import read_json
 from floorjax.base.settings import Settings, validated
 from floorjax.corpora.corpus import Corpus, Pixels, Tally, files_with_suffix
+from floorjax.corpora.easycom_files import (
+    FILE_MS,
+    FRAME_MS,
+    IMAGE,
+    LISTED,
+    MAX_FILE_BYTES,
+    WEARER,
+    Frame,
+    ParticipantId,
+)
+from floorjax.corpora.easycom_poses import with_head_poses
 from floorjax.corpora.probe import probe
 from floorjax.corpora.recipe import Facts, Recipe
 from floorjax.protocol.splits import named_split
-from floorjax.timeline.recording import BOX, GROUP, MediaFile, Recording, Utterance, natural_order
-
-WEARER = "2"
-IMAGE = (1920, 1080)
-FRAME_MS = 50
-FILE_MS = 60_000
-MAX_FILE_BYTES = 32 << 20
+from floorjax.timeline.recording import BOX, GROUP, NO_GAZE, MediaFile, Recording, Utterance, natural_order
 
 SPEECH, FACES, HEADS = "Speech_Transcriptions", "Face_Bounding_Boxes", "Head_Bounding_Boxes"
 AUDIO, VIDEO = "Glasses_Microphone_Array_Audio", "Video_Compressed"
@@ -43,25 +48,20 @@ class EasyCom(Settings):
     first_frame: int = Field(1, ge=0, le=1)  # the number that transcripts give a file's first frame
     inclusive_end: bool = True  # whether End_Frame is the last frame of speech, or the first after it
     strip_px: int = Field(203, ge=0, le=1920)
-
-
-def _as_list(value: Any) -> Any:
-    return value if isinstance(value, list) else [] if value is None else [value]
-
-
-_Frame = Annotated[int, Field(ge=0, le=2 * FILE_MS // FRAME_MS)]
+    poses: bool = True  # whether tracked head poses are read, as gaze
+    facing_degrees: float = Field(25.0, gt=0, le=90)  # a head faces the nearest person within this angle
 
 
 class _Speech(TypedDict):
-    Start_Frame: _Frame
-    End_Frame: _Frame
+    Start_Frame: Frame
+    End_Frame: Frame
     Participant_ID: int
     Transcription: NotRequired[str | None]
-    Target_of_Speech: NotRequired[Annotated[list[StrictInt | str | None], BeforeValidator(_as_list)]]
+    Target_of_Speech: NotRequired[Annotated[list[StrictInt | str | None], LISTED]]
 
 
 class _Box(TypedDict):
-    Participant_ID: Annotated[int, Field(gt=-(2**15), lt=2**15)]
+    Participant_ID: ParticipantId
     x1: Pixels
     y1: Pixels
     x2: Pixels
@@ -69,8 +69,8 @@ class _Box(TypedDict):
 
 
 class _BoxFrame(TypedDict):
-    Frame_Number: _Frame
-    Participants: Annotated[list[_Box], BeforeValidator(lambda value: _as_list(None if value == {} else value))]
+    Frame_Number: Frame
+    Participants: Annotated[list[_Box], LISTED]
 
 
 class _Minute(NamedTuple):
@@ -93,6 +93,11 @@ def read_easycom(source: Path, settings: EasyCom | None = None) -> Corpus:
     notes = reader.tally.notes()
     if reader.frames:
         notes.append(f"transcripts use frames {min(reader.frames)} to {max(reader.frames)}; read as {reader.settings}")
+    if reader.settings.poses:
+        recordings, pose_notes = with_head_poses(root, recordings, reader.settings.facing_degrees)
+        notes += pose_notes
+    else:
+        notes.append(f"{NO_GAZE}: --poses is off")
     caveats = [] if FACES in boxed else [f"There was no {FACES} folder, so everyone counts as in view."]
     return Corpus("easycom", recordings, notes, caveats, media_folder=root)
 

@@ -53,9 +53,13 @@ def person_activity(view: View, slots: int) -> Block:
 
 
 def pooled_gaze(view: View) -> Block:
-    """(rows, 3): the non-wearers' gaze, averaged. It is masked in recordings that have no gaze annotation."""
-    total = sum((_gaze(view, person) for person in view.others), np.zeros((view.recording.rows, 3)))
-    return Block(view.name, total / max(len(view.others), 1), np.full(len(total), bool(view.recording.gaze)))
+    """(rows, 3): the mean gaze of the non-wearers in view. It is masked in recordings that have no gaze annotation."""
+    recording = view.recording
+    total, seen = np.zeros((recording.rows, 3)), np.zeros((recording.rows, 1))
+    for person in view.others:
+        total += _gaze(view, person) * recording.in_view[person][:, None]
+        seen += recording.in_view[person][:, None]
+    return Block(view.name, total / np.maximum(seen, 1), np.full(recording.rows, bool(recording.gaze)))
 
 
 def visible_speech(view: View) -> Block:

@@ -1,6 +1,7 @@
 """Turns a corpus into a prepared dataset: timelines, splits and streams."""
 
 import collections
+import dataclasses
 import shutil
 import tempfile
 from collections.abc import Iterable, Mapping
@@ -35,6 +36,9 @@ def prepare(
     """Writes `corpus`, its oracle streams and `streams` to `out`. Run again, it adds only what is missing."""
     recordings = sorted(corpus.recordings, key=lambda recording: natural_order(recording.name))
     _check(corpus.name, recordings)
+    if any(recording.gaze for recording in recordings) and _prepared_without_gaze(out):
+        note(f"{out} was prepared without gaze, and stays as it is; for gaze, prepare into a new folder")
+        recordings = [dataclasses.replace(recording, gaze=()) for recording in recordings]
     split = split or corpus.own_split or default_split({recording.name: recording.group for recording in recordings})
     notes = [*corpus.notes, *_split_notes(split, recordings)]
     for line in notes:
@@ -67,6 +71,11 @@ def prepare(
                 if spec.name not in stream_names(data):
                     add_stream(data, spec, blocks)
     return data
+
+
+def _prepared_without_gaze(out: Path) -> bool:
+    """Gaze would change the dataset's fingerprint, and so part it from its runs."""
+    return (out / prepared.MANIFEST).is_file() and not any(x.has_gaze for x in PreparedDataset(out).entries.values())
 
 
 def _check(corpus: str, recordings: list[Recording]) -> None:

@@ -6,6 +6,7 @@ from floorjax.base.errors import FloorjaxError
 from floorjax.runs.train import Fold
 from floorjax.store.prepared import PreparedDataset
 from floorjax.studies.config import StudyConfig
+from floorjax.timeline.recording import NO_GAZE
 
 _SMOKE_RECORDINGS = 3
 
@@ -20,6 +21,10 @@ def annotated(config: StudyConfig, data: PreparedDataset, *splits: str) -> list[
 
 def study_folds(config: StudyConfig, data: PreparedDataset) -> list[Fold]:
     """The study's folds: one per group when cross-fitting, or else a single one from the train and dev splits."""
+    if config.recordings == "gaze" and not annotated(config, data, "all"):
+        reasons = [line for line in data.manifest.notes if line.startswith(NO_GAZE)]
+        why = reasons[0] if reasons else "prepare AMI, or EasyCom with its Tracked_Poses, into a new folder"
+        raise FloorjaxError(f"{data.folder}: this study needs gaze or head poses, which no recording has; {why}")
     limit = _SMOKE_RECORDINGS if config.size == "smoke" else None
     train, dev = (annotated(config, data, split) for split in ("train", "dev"))
     if config.folds == "cross_fit":

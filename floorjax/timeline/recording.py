@@ -15,6 +15,7 @@ from floorjax.timeline.clock import MAX_DURATION_MS, ROW_MS, whole_rows
 from floorjax.timeline.intervals import Intervals
 
 GROUP = "<group>"
+NO_GAZE = "no gaze"  # starts a reader's note on why, which a study that needs gaze repeats
 MAX_PARTICIPANTS = 64
 AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".m4a", ".sph")
 VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov", ".webm", ".avi")

@@ -16,6 +16,7 @@ ROWS = 150
 def recording():
     plain = simulate(Simulation(recordings=1, seconds=ROWS // 5)).recordings[0]
     looks = [Gaze(who, t, t + 700, "012"[t // 700 % 3]) for who in plain.participants for t in range(0, 29_000, 700)]
+    looks += [Gaze(who, 29_400, 30_000, None) for who in plain.participants]
     return dataclasses.replace(plain, gaze=tuple(looks))
 
 
