@@ -11,7 +11,7 @@ from typing import Any
 from absl import flags
 
 from floorjax.base.errors import FloorjaxError
-from floorjax.launch.process import configure_process
+from floorjax.launch.process import configure_process, keep_compiled_code
 
 HELP_ONLY = "-"  # stands for each required flag that was not given beside --help
 
@@ -76,6 +76,7 @@ class Command:
                 if {"--help", "-h"} & set(arguments):
                     return self._print_help([each for each in arguments if each not in ("--help", "-h")])
                 self._parse(arguments)
+                keep_compiled_code()
                 for step in self.setup:
                     step()
                 body()

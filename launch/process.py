@@ -1,12 +1,16 @@
 """Settings of the whole process. Only launchers make them, so that a library call leaves its host as it was."""
 
+import contextlib
 import ctypes
 import gc
 import os
 import platform
+import time
+import warnings
 
 CPU_HELP = "Use the CPU, even if there is a GPU."
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_KEPT_SECONDS = 30 * 24 * 3600
 
 
 def configure_process() -> None:
@@ -15,6 +19,27 @@ def configure_process() -> None:
     # PyTorch's threads otherwise spin between operations, which is many times slower once anything else needs a core.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # a TensorFlow built for GPUs leaves them to JAX
+    # JAX otherwise takes 75% of every GPU as it starts, which leaves too little for PyTorch or a second command.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+
+def keep_compiled_code() -> None:
+    """Lets JAX keep what it compiles in the user's cache, for a month. It must be called before JAX is imported."""
+    from floorjax.base.download import cache_folder
+
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
+    # An entry that a kill cut short, or a cache that cannot be written, only means compiling again.
+    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+    if "JAX_COMPILATION_CACHE_DIR" in os.environ:
+        return
+    folder = cache_folder() / "compiled"
+    with contextlib.suppress(OSError):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # Hosts that share a home folder may have different CPUs.
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder / platform.node())
+        for entry in folder.glob("*/*-cache"):
+            if time.time() - entry.stat().st_mtime > _KEPT_SECONDS:
+                entry.unlink()
 
 
 def choose_platform(cpu: bool) -> None:
