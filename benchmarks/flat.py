@@ -1,24 +1,20 @@
 """Trains floor models on plain arrays, through the one trainer and its pipeline, with no corpus to prepare."""
 
 import dataclasses
-import importlib.util
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from floorjax.input_pipeline import datasets
-from floorjax.input_pipeline.batches import BatchReader
 from floorjax.input_pipeline.columns import Column
 from floorjax.input_pipeline.windows import WINDOW
-from floorjax.models.objective import Batch, Constants, Params
+from floorjax.models.objective import Constants, Params
 from floorjax.runs.config import RunConfig
 from floorjax.runs.task import floor_task
-from floorjax.store.lazy_tensorflow import tensorflow
+from floorjax.store.lazy_tensorflow import has_tensorflow, tensorflow
 from floorjax.training.loop import Task, fit
 from floorjax.training.optimiser import Optimiser
 from floorjax.transforms.masked import Masked, NormStats
@@ -77,10 +73,8 @@ def train_flat(
     values, mask, states = (Column(Path(str(x.filename)), x.dtype, x.shape[1:], starts) for x in arrays.values())
     labels = dataclasses.replace(states, dtype=np.dtype([("states", states.dtype, states.shape)]), shape=())
     spans = np.array([(view, 0, length, 0) for view, length in enumerate(lengths)], WINDOW)
-    if importlib.util.find_spec("tensorflow"):
+    if has_tensorflow():
         tensorflow()  # imports are not timed on either side
-    else:
-        datasets.read_ahead = _read_in_a_thread
     inputs, constants = {"state": Masked(values, mask)}, Constants({"state": stats}, {})
     return timed_epochs(
         floor_task(config, params, constants, inputs, [labels], spans), config.optimiser, folder, **hooks
@@ -95,13 +89,3 @@ def on_disk(folder: Path, **arrays: np.ndarray) -> dict[str, np.memmap]:
 
 def three_columns(states: np.ndarray) -> np.ndarray:
     return np.stack([states == 0, states % 2 == 1, states >= 2], axis=-1).astype(np.float32)
-
-
-def _read_in_a_thread(reader: BatchReader) -> Iterator[Batch]:
-    """Stands in for tf.data where TensorFlow is not installed."""
-    with ThreadPoolExecutor(1) as pool:
-        ahead = pool.submit(reader.read, 0)
-        for step in range(reader.steps_at_once, len(reader.windows), reader.steps_at_once):
-            ready, ahead = ahead.result(), pool.submit(reader.read, step)
-            yield ready
-        yield ahead.result()

@@ -7,9 +7,10 @@ import jax
 import numpy as np
 
 from floorjax.base.errors import error_context
+from floorjax.base.read_ahead import read_ahead
 from floorjax.input_pipeline.batches import BatchReader
 from floorjax.models.objective import Batch
-from floorjax.store.lazy_tensorflow import tensorflow
+from floorjax.store.lazy_tensorflow import has_tensorflow, tensorflow
 
 _PREFETCH = 2
 
@@ -20,14 +21,27 @@ def batch_dataset(reader: BatchReader) -> Any:
 
 
 def numpy_batches(reader: BatchReader) -> Iterator[Batch]:
-    """The same as NumPy arrays. Stacks are split here, which is quicker than in TensorFlow."""
-    for stack in read_ahead(reader):
+    """The same as NumPy arrays, read ahead by a thread. Forecasts use it, and so need not import TensorFlow."""
+    return _unstacked(_from_a_thread(reader))
+
+
+def training_batches(reader: BatchReader) -> Iterator[Batch]:
+    """The same as NumPy arrays from tf.data or, where TensorFlow is not installed, from a thread."""
+    return _unstacked(_from_tf_data(reader)) if has_tensorflow() else numpy_batches(reader)
+
+
+def _unstacked(stacks: Iterator[Batch]) -> Iterator[Batch]:
+    """Stacks are split here, which is quicker than in TensorFlow."""
+    for stack in stacks:
         leaves, structure = jax.tree.flatten(stack)
         yield from (jax.tree.unflatten(structure, step) for step in zip(*leaves, strict=True))
 
 
-def read_ahead(reader: BatchReader) -> Iterator[Batch]:
-    """Each stack of batches, from tf.data's prefetch."""
+def _from_a_thread(reader: BatchReader) -> Iterator[Batch]:
+    return read_ahead(map(reader.read, range(0, len(reader.windows), reader.steps_at_once)), _PREFETCH)
+
+
+def _from_tf_data(reader: BatchReader) -> Iterator[Batch]:
     held = [reader]
     try:
         with error_context(next(iter(reader.inputs.values())).mask.path.parent, tensorflow().errors.OpError):

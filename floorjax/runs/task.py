@@ -9,7 +9,7 @@ import numpy as np
 from floorjax.base.errors import FloorjaxError
 from floorjax.input_pipeline.batches import BatchReader
 from floorjax.input_pipeline.columns import Column
-from floorjax.input_pipeline.datasets import numpy_batches
+from floorjax.input_pipeline.datasets import training_batches
 from floorjax.input_pipeline.pipeline import InputPipeline
 from floorjax.input_pipeline.windows import WINDOW, epoch_windows, steps_per_epoch
 from floorjax.models.checks import errors_in_plugins
@@ -38,7 +38,7 @@ def floor_task(
     def batches(epoch: int, first_step: int) -> Iterator[Batch]:
         parts = map(own_share, epoch_windows(spans, batching, config.seed, epoch, first_step))
         readers = (BatchReader(inputs, labels, windows, batching.rows, tables) for windows in parts)
-        for step, batch in enumerate(itertools.chain.from_iterable(map(numpy_batches, readers)), first_step):
+        for step, batch in enumerate(itertools.chain.from_iterable(map(training_batches, readers)), first_step):
             streams = dict(batch.inputs)
             for role in tables:
                 streams[role] = streams[role]._replace(values=resident.Lookup(role, streams[role].values))

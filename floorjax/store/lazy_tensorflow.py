@@ -1,12 +1,18 @@
 """Imports TensorFlow late and quietly."""
 
 import functools
+import importlib.util
 import os
 from types import ModuleType
 from unittest import mock
 
 # Read once, as it loads. No TensorFlow op does arithmetic here, so oneDNN would only print its banner.
 _QUIET = {"TF_CPP_MIN_LOG_LEVEL": "2", "TF_ENABLE_ONEDNN_OPTS": "0"}
+
+
+def has_tensorflow() -> bool:
+    """Whether TensorFlow is installed."""
+    return importlib.util.find_spec("tensorflow") is not None
 
 
 @functools.cache
@@ -17,12 +23,3 @@ def tensorflow() -> ModuleType:
 
         tf.config.list_physical_devices()
     return tf
-
-
-@functools.cache
-def tensorflow_datasets() -> ModuleType:
-    """The `tensorflow_datasets` module."""
-    tensorflow()
-    import tensorflow_datasets as tfds
-
-    return tfds

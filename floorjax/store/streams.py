@@ -1,10 +1,14 @@
 """Each stream is an immutable TFDS dataset of row blocks, with its description and statistics beside it."""
 
 import collections
+import contextlib
+import errno
 import hashlib
+import os
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import ml_dtypes
 import numpy as np
@@ -16,14 +20,15 @@ from floorjax.base.reading import read_array, read_stored
 from floorjax.base.settings import Settings, validated
 from floorjax.base.writing import atomic_folder, write_stored
 from floorjax.features.stream import Block, StreamSpec
-from floorjax.store.lazy_tensorflow import tensorflow, tensorflow_datasets
+from floorjax.store.lazy_tensorflow import tensorflow
 from floorjax.store.prepared import STREAMS, Entry, PreparedDataset
 
-FORMAT = 1
+FORMAT = 2  # ArrayRecord files; format 1 has TFRecord files, which only TensorFlow reads
 _DESCRIPTION = "stream.json"
 _MOMENTS = "moments.npy"
 _TFDS_VERSION = "1.0.0"
 _BLOCK_VALUES = 1 << 21
+_BLOCKS_A_FILE = 1024
 
 
 class Stream(Settings):
@@ -58,6 +63,8 @@ def open_stream(data: PreparedDataset, name: str) -> Stream:
             "or `floorjax extract`, or point the config's inputs at another"
         )
     path = data.folder / STREAMS / name / _DESCRIPTION
+    with contextlib.suppress(FloorjaxError):
+        return validated(Stream, read_stored(path, 1), path)
     return validated(Stream, read_stored(path, FORMAT), path)
 
 
@@ -85,13 +92,10 @@ def add_stream(data: PreparedDataset, spec: StreamSpec, blocks: Iterable[Block])
 
 def stored_blocks(data: PreparedDataset, stream: Stream) -> Iterator[tuple[bytes, bytes]]:
     """The raw values and masks, in stored order. The digest is checked once the last has been read."""
-    tf, tfds = tensorflow(), tensorflow_datasets()
     folder = data.folder / STREAMS / stream.spec.name
     digest = hashlib.sha256()
-    with error_context(f"{folder}: damaged", tf.errors.OpError, ValueError, FileNotFoundError):
-        in_order = tfds.ReadConfig(interleave_cycle_length=1, try_autocache=False, override_buffer_size=1 << 20)
-        builder = tfds.builder_from_directory(folder / _TFDS_VERSION)
-        for block in builder.as_dataset(split="rows", read_config=in_order).as_numpy_iterator():
+    with error_context(f"{folder}: damaged", RuntimeError, ValueError, IndexError, FileNotFoundError):
+        for block in _read_records(folder / _TFDS_VERSION):
             digest.update(block["values"])
             digest.update(block["mask"])
             yield block["values"], block["mask"]
@@ -106,17 +110,38 @@ def stream_moments(data: PreparedDataset, stream: Stream, recordings: Sequence[s
     return sum((moments[index] for index, name in enumerate(data.entries) if name in chosen), np.zeros_like(moments[0]))
 
 
-def _write(data: PreparedDataset, spec: StreamSpec, blocks: Iterable[Block], folder: Path) -> Stream:
-    tfds = tensorflow_datasets()
-    (folder / _TFDS_VERSION).mkdir(parents=True)
-    identity = tfds.core.DatasetIdentity(
-        "stream", tfds.core.Version(_TFDS_VERSION), str(folder / _TFDS_VERSION), module_name="floorjax"
-    )
+def _read_records(folder: Path) -> Iterator[Mapping[str, Any]]:
+    import tensorflow_datasets as tfds
+
+    builder = tfds.builder_from_directory(folder)
+    if builder.info.file_format == tfds.core.FileFormat.ARRAY_RECORD:
+        yield from builder.as_data_source("rows")
+        return
+    with error_context("its TFRecord files", tensorflow().errors.OpError):
+        in_order = tfds.ReadConfig(interleave_cycle_length=1, try_autocache=False, override_buffer_size=1 << 20)
+        yield from builder.as_dataset(split="rows", read_config=in_order).as_numpy_iterator()
+
+
+def _write_records(folder: Path, records: Iterable[Mapping[str, Any]]) -> None:
+    import tensorflow_datasets as tfds
+
+    folder.mkdir(parents=True)
+    identity = tfds.core.DatasetIdentity("stream", tfds.core.Version(folder.name), str(folder), module_name="floorjax")
     raw = tfds.features.Tensor(shape=(), dtype=np.str_)
     features = tfds.features.FeaturesDict({"key": raw, "first_row": np.int64, "values": raw, "mask": raw})
-    writer = tfds.core.SequentialWriter(tfds.core.DatasetInfo(builder=identity, features=features), 1024)
+    info = tfds.core.DatasetInfo(builder=identity, features=features)
+    writer = tfds.core.SequentialWriter(info, _BLOCKS_A_FILE, file_format="array_record")
     writer.initialize_splits(["rows"])
+    try:
+        writer.add_examples({"rows": records})  # in one call, since each rewrites the metadata
+        writer.close_all()
+    except RuntimeError as error:  # ArrayRecord's only type
+        if os.strerror(errno.ENOSPC) in str(error):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder)) from error
+        raise
 
+
+def _write(data: PreparedDataset, spec: StreamSpec, blocks: Iterable[Block], folder: Path) -> Stream:
     entries = {
         key: entry for entry in data.entries.values() for key in (entry.views if spec.per_view else [entry.name])
     }
@@ -124,7 +149,9 @@ def _write(data: PreparedDataset, spec: StreamSpec, blocks: Iterable[Block], fol
     moments = np.zeros((len(position), 3, *spec.feature_shape))
     rows: dict[str, int] = collections.defaultdict(int)
     people, digest, masked_rows = {}, hashlib.sha256(), 0
-    for block in progress(_in_pieces(blocks, spec), f"storing {spec.name}, blocks"):
+
+    def record(block: Block) -> dict[str, Any]:
+        nonlocal masked_rows
         entry, first_row = entries[block.key], rows[block.key]
         if block.key != next(reversed(rows)):
             raise ValueError(f"the blocks of {block.key} are not consecutive")
@@ -135,13 +162,15 @@ def _write(data: PreparedDataset, spec: StreamSpec, blocks: Iterable[Block], fol
         sums = np.einsum("ij->j", flat, dtype=np.float64), np.einsum("ij,ij->j", flat, flat, dtype=np.float64)
         moments[position[entry.name]] += np.reshape([np.full(flat.shape[1], count), *sums], moments.shape[1:])
         masked_rows += int((inside & ~mask.reshape(len(mask), -1).any(axis=1)).sum())
-        record = {"values": values.tobytes(), "mask": mask.tobytes()}
-        digest.update(record["values"])
-        digest.update(record["mask"])
-        writer.add_examples({"rows": [{"key": block.key, "first_row": first_row, **record}]})
+        content = {"values": values.tobytes(), "mask": mask.tobytes()}
+        digest.update(content["values"])
+        digest.update(content["mask"])
         rows[block.key] += len(mask)
         people[block.key] = block.people
-    writer.close_all()
+        return {"key": block.key, "first_row": first_row, **content}
+
+    pieces = progress(_in_pieces(blocks, spec), f"storing {spec.name}, blocks")
+    _write_records(folder / _TFDS_VERSION, map(record, pieces))
     if wrong := [key for key, entry in entries.items() if rows[key] != entry.rows]:
         raise FloorjaxError(f"stream {spec.name}: {wrong[0]} has {rows[wrong[0]]} rows, not {entries[wrong[0]].rows}")
     stream = Stream(spec=spec, digest=digest.hexdigest(), rows=rows, people=people, masked_rows=masked_rows)

@@ -1,16 +1,18 @@
 import shutil
+import subprocess
+import sys
 import weakref
 
 import numpy as np
 import pytest
+import tensorflow_datasets as tfds
 
 from floorjax.base.errors import FloorjaxError
 from floorjax.features.stream import Block, StreamSpec
-from floorjax.input_pipeline.datasets import numpy_batches
+from floorjax.input_pipeline.datasets import numpy_batches, training_batches
 from floorjax.input_pipeline.pipeline import InputPipeline
 from floorjax.input_pipeline.windows import Batching, epoch_windows, span_windows
 from floorjax.models.config import Inputs
-from floorjax.store.lazy_tensorflow import tensorflow_datasets
 from floorjax.store.prepared import PreparedDataset
 from floorjax.store.streams import add_stream
 
@@ -50,9 +52,10 @@ def test_an_epoch_is_the_same_in_small_parts_and_from_any_step(simulated, monkey
     assert len(parts[0]) == 4 and np.array_equal(np.concatenate(parts), whole[3:])
 
 
-def test_a_finished_epoch_is_let_go(simulated):
+@pytest.mark.parametrize("batches", [numpy_batches, training_batches])
+def test_a_finished_epoch_is_let_go(simulated, batches):
     (windows,) = epoch_windows(span_windows(simulated, simulated.names("dev")), Batching(), 0, 0)
-    assert list(numpy_batches(InputPipeline(simulated, Inputs()).reader(windows, 80)))
+    assert list(batches(InputPipeline(simulated, Inputs()).reader(windows, 80)))
     alive = weakref.ref(windows)
     del windows
     assert alive() is None
@@ -63,10 +66,22 @@ def test_normalisation_uses_the_given_recordings_alone(data):
     assert (centre[0], spread[0]) == (3, 1)
 
 
-def test_a_stream_is_a_versioned_tfds_dataset_and_damage_is_noticed(data):
+@pytest.mark.parametrize("damage", [lambda x: x[:-3000], lambda x: x[:500] + bytes(40) + x[540:], lambda x: b""])
+def test_a_stream_is_a_versioned_tfds_dataset_and_damage_is_noticed(data, damage):
     folder = data.folder / "streams" / "place" / "1.0.0"
-    assert tensorflow_datasets().builder_from_directory(folder).info.splits["rows"].num_examples == len(data.entries)
-    (records,) = folder.glob("*.tfrecord*")
-    records.write_bytes(records.read_bytes()[:-3000])
+    assert tfds.builder_from_directory(folder).info.splits["rows"].num_examples == len(data.entries)
+    (records,) = folder.glob("*.array_record*")
+    records.write_bytes(damage(records.read_bytes()))
     with pytest.raises(FloorjaxError, match="place: damaged"):
         _ = InputPipeline(data, Inputs(state="place")).columns
+
+
+def test_preparing_and_forecasting_do_without_tensorflow(tmp_path):
+    script = f"""
+import sys, floorjax
+data = floorjax.prepare("simulated", {str(tmp_path)!r}, recordings=3, seconds=20)
+assert not {{"tensorflow", "jax"}} & set(sys.modules)
+assert floorjax.predict("pretrained", data, "dev") and "tensorflow" not in sys.modules
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
