@@ -1,6 +1,7 @@
 """File locks, and the check that ties an output folder to one job."""
 
 import contextlib
+import errno
 import fnmatch
 import json
 from collections.abc import Collection, Iterator, Mapping
@@ -23,14 +24,23 @@ class BusyError(FloorjaxError):
     """Another process holds the lock."""
 
 
+class ReadOnlyError(FloorjaxError, PermissionError):
+    """The folder cannot be written to."""
+
+
 @contextlib.contextmanager
 def exclusive(lock_file: Path, source: object, wait: bool = False) -> Iterator[None]:
     """Holds `lock_file`. The operating system releases it when the process dies."""
-    lock_file.parent.mkdir(parents=True, exist_ok=True)
     try:
+        lock_file.parent.mkdir(parents=True, exist_ok=True)
         held = filelock.FileLock(lock_file).acquire(blocking=wait)
     except filelock.Timeout:
         raise BusyError(f"{source}: another floorjax process is writing here; wait for it to end") from None
+    except OSError as error:
+        if not isinstance(error, PermissionError) and error.errno != errno.EROFS:
+            raise
+        advice = "use a folder or a copy of your own, or ask its owner"
+        raise ReadOnlyError(f"{source}: this command must write here, but it is read-only; {advice}") from None
     with held:
         yield
 

@@ -4,9 +4,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from floorjax.base.errors import FloorjaxError, error_context
+from floorjax.base.reading import is_present
 from floorjax.timeline.clock import to_ms
-
-_LFS_POINTER = b"version https://git-lfs"
 
 
 class Probe(NamedTuple):
@@ -14,14 +13,6 @@ class Probe(NamedTuple):
 
     duration_ms: int
     size: tuple[int, int] | None  # of the picture
-
-
-def is_present(path: Path) -> bool:
-    """Whether the file is there. The pointer that Git LFS leaves in a file's place counts as absent."""
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(len(_LFS_POINTER)) != _LFS_POINTER
 
 
 def probe(path: Path) -> Probe | None:

@@ -2,11 +2,13 @@
 
 import dataclasses
 import functools
+import unicodedata
 from pathlib import Path
 
 import numpy as np
 
 from floorjax.base.errors import FloorjaxError, error_context, listed
+from floorjax.base.names import clean_name
 from floorjax.features.saved import SavedArray, saved_arrays
 from floorjax.timeline.lengths import check_length
 from floorjax.timeline.recording import MAX_PARTICIPANTS, Recording
@@ -44,7 +46,10 @@ class FeatureFile:
 def find_file(folder: Path, *names: str) -> Path | None:
     """The .npy or .npz file in `folder` of the first of `names` that has one, or None."""
     for name in names:
-        found = [path for suffix in SUFFIXES if (path := folder / f"{name}{suffix}").is_file()]
+        # macOS saves file names with their accents decomposed.
+        stems = (name, unicodedata.normalize("NFD", name), clean_name(name))
+        by_suffix = ([folder / f"{stem}{suffix}" for stem in stems] for suffix in SUFFIXES)
+        found = [path for paths in by_suffix if (path := next(filter(Path.is_file, paths), None))]
         if len(found) > 1:
             raise FloorjaxError(f"{folder}: has both {name}.npy and {name}.npz; keep one")
         if found:

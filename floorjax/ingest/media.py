@@ -5,7 +5,7 @@ from pathlib import Path
 
 from floorjax.base.errors import FloorjaxError, listed
 from floorjax.base.progress import progress
-from floorjax.corpora.probe import is_present
+from floorjax.base.reading import is_present
 from floorjax.corpora.registry import facts_of
 from floorjax.extraction.decoding import AUDIO, VIDEO, whole_file
 from floorjax.store.prepared import PreparedDataset

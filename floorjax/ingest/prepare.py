@@ -43,14 +43,15 @@ def prepare(
     notes = [*corpus.notes, *_split_notes(split, recordings)]
     for line in notes:
         note(line)
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as private:
+        scratch = Path(private, prepared.TIMELINES)  # a copy of the folder itself would be closed to other users
         for recording in progress(recordings, "timelines"):
-            write_timeline(Path(scratch), recording)
+            write_timeline(scratch, recording)
         manifest = Manifest(
             corpus=corpus.name,
             protocol=protocol,
             recordings=tuple(_entry(recording, split.get(recording.name, UNUSED)) for recording in recordings),
-            timelines_hash=hash_folder(Path(scratch)),
+            timelines_hash=hash_folder(scratch),
             notes=tuple(notes),
             caveats=tuple(corpus.caveats),
             media_folder=str(corpus.media_folder.resolve()) if corpus.media_folder else None,

@@ -12,7 +12,7 @@ from floorjax.features.cues import ANNOTATED, FACES, ORACLE_STREAMS, SPEECH
 from floorjax.features.face_sensor import sensed_faces
 from floorjax.features.sensor_noise import SensorNoise
 from floorjax.features.speech_sensor import sensed_speech
-from floorjax.input_pipeline.columns import CACHE, Column, fill_columns, view_names
+from floorjax.input_pipeline.columns import CACHE, Column, filled_columns, view_names
 from floorjax.store.prepared import PreparedDataset
 from floorjax.store.streams import Stream, open_stream, stream_moments
 from floorjax.timeline.recording import View
@@ -61,7 +61,7 @@ class AnnotatedCues:
             for view in progress(data.views(self._names), spec.name, len(views)):
                 yield tuple(array.tobytes() for array in self.arrays(view))
 
-        fill_columns([values, mask], int(starts[-1]), pieces())
+        values, mask = filled_columns([values, mask], int(starts[-1]), pieces())
         return values, mask
 
     def arrays(self, view: View) -> tuple[np.ndarray, np.ndarray]:

@@ -4,13 +4,15 @@ import contextlib
 import dataclasses
 import functools
 import itertools
+import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from floorjax.base.download import cache_folder
 from floorjax.base.hashing import hash_value
-from floorjax.base.locks import exclusive
+from floorjax.base.locks import ReadOnlyError, exclusive
 from floorjax.base.progress import progress
 from floorjax.base.writing import atomic_file
 from floorjax.protocol import labels
@@ -62,9 +64,8 @@ def stream_columns(data: PreparedDataset, stream: Stream) -> tuple[Column, Colum
     first_rows = np.array([starts[stream.key(entry, view)] for entry in data.entries.values() for view in entry.views])
     values = Column(data.folder / CACHE / f"{stem}.values", value_dtype(spec), spec.shape, first_rows)
     mask = Column(data.folder / CACHE / f"{stem}.mask", np.dtype(bool), spec.mask_shape, first_rows)
-    fill_columns(
-        [values, mask], sum(stream.rows.values()), progress(stored_blocks(data, stream), f"unpacking {spec.name}")
-    )
+    blocks = progress(stored_blocks(data, stream), f"unpacking {spec.name}")
+    values, mask = filled_columns([values, mask], sum(stream.rows.values()), blocks)
     return values, mask
 
 
@@ -100,17 +101,34 @@ def _derived(
         for view in progress(data.views(data.entries), "labelling", len(starts) - 1):
             yield (make(view).tobytes(),)
 
-    fill_columns([column], int(starts[-1]), pieces())
-    return column
+    return filled_columns([column], int(starts[-1]), pieces())[0]
 
 
-def fill_columns(columns: Sequence[Column], rows: int, pieces: Iterable[Sequence[bytes]]) -> None:
-    """Writes the files unless they are whole already."""
+def filled_columns(columns: Sequence[Column], rows: int, pieces: Iterable[Sequence[bytes]]) -> Sequence[Column]:
+    """Writes the files unless they are whole already. For a read-only dataset, they go to the user's cache folder.
+
+    Their names say all that they depend on, so datasets can share that folder.
+    """
+    try:
+        _fill(columns, rows, pieces)
+    except ReadOnlyError:
+        columns = [dataclasses.replace(each, path=cache_folder() / "unpacked" / each.path.name) for each in columns]
+        _fill(columns, rows, pieces)
+    return columns
+
+
+def _fill(columns: Sequence[Column], rows: int, pieces: Iterable[Sequence[bytes]]) -> None:
+    def are_whole() -> bool:
+        return all(os.access(x.path, os.R_OK) and x.path.stat().st_size == rows * x.row_bytes for x in columns)
+
+    if are_whole():
+        return
     first = columns[0].path
-    with exclusive(first.with_name(f".{first.name}.writing"), first, wait=True):
-        if all(column.path.is_file() and column.path.stat().st_size == rows * column.row_bytes for column in columns):
-            return
-        with contextlib.ExitStack() as stack:
+    # A lock file of one's own, or one that all may write, can outlast the right to write beside it.
+    if first.parent.is_dir() and not os.access(first.parent, os.W_OK):
+        raise ReadOnlyError(f"{first.parent}: is read-only")
+    with exclusive(first.with_name(f".{first.name}.writing"), first, wait=True), contextlib.ExitStack() as stack:
+        if not are_whole():
             scratches = [stack.enter_context(atomic_file(column.path)) for column in columns]
             files = [stack.enter_context(scratch.open("wb")) for scratch in scratches]
             for piece in pieces:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from floorjax.base.errors import FloorjaxError
+from floorjax.base.errors import FloorjaxError, listed
 from floorjax.base.progress import progress
 from floorjax.base.tables import Finding, Table
 from floorjax.base.writing import write_stored
@@ -43,12 +43,12 @@ def audit(
     for name, index, start in progress(_stretches(data, names, rng), "auditing, stretches"):
         view = data.recording(name).views[index]
         for timing in PROTOCOL_IDS:
-            listed = [event for event in events_of(name, index, timing) if 0 <= event.anchor_ms - start < STRETCH_MS]
+            found = [event for event in events_of(name, index, timing) if 0 <= event.anchor_ms - start < STRETCH_MS]
             derived = list(derive(view, timing, data.protocol.bridge_below_ms, start, start + STRETCH_MS))
-            disagreements += _compare(view, timing, listed, derived)
+            disagreements += _compare(view, timing, found, derived)
             if timing == "pre":
                 anchors += len(derived)
-                checked += [(view, event) for event in listed if not event.excluded]
+                checked += [(view, event) for event in found if not event.excluded]
         if len(checked) >= sample:
             break
     summary = {"events": len(checked), "anchors": anchors, "disagreements": len(disagreements), "seed": seed}
@@ -57,7 +57,8 @@ def audit(
         f"{len(checked)} events among {anchors} anchors were derived again under both timings (seed {seed}).",
         *([f"These recordings hold no more; {sample} were asked for."] if len(checked) < sample else []),
     ]
-    parts: list[Part] = [Finding(f"{len(disagreements) or 'No'} disagreements", lines)]
+    finding = f"{len(disagreements) or 'No'} disagreements" if checked or disagreements else "No events to check"
+    parts: list[Part] = [Finding(finding, lines)]
     if disagreements:
         columns = ["view", "timing", "family", "anchor ms", "difference"]
         parts.append(Table("disagreements", "Disagreements", columns, disagreements))
@@ -73,6 +74,8 @@ def audit(
             f"{report}: the event audit found {len(disagreements)} disagreements; the first is {where}'s {family} "
             f"anchor at {anchor} ms ({when}-boundary): {difference}"
         )
+    if not checked:
+        raise FloorjaxError(f"{report}: the audit has not passed, since {listed(names)} hold no event to check")
     return len(checked)
 
 
@@ -87,9 +90,9 @@ def _stretches(data: PreparedDataset, names: Sequence[str], rng: np.random.Gener
     return (stretches[index] for index in rng.permutation(len(stretches)))
 
 
-def _compare(view: View, timing: Timing, listed: list[Event], derived: list[Derived]) -> Iterator[Disagreement]:
+def _compare(view: View, timing: Timing, found: list[Event], derived: list[Derived]) -> Iterator[Disagreement]:
     unmatched = {(each.family, each.anchor_ms): each for each in derived}
-    for event in listed:
+    for event in found:
         if (counterpart := unmatched.pop((event.family, event.anchor_ms), None)) is None:
             differences = ["listed, but brute force finds no such anchor"]
         else:

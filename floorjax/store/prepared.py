@@ -9,6 +9,7 @@ import numpy as np
 
 from floorjax.base.errors import FloorjaxError, listed
 from floorjax.base.hashing import hash_value
+from floorjax.base.names import clean_name, spelled_as
 from floorjax.base.reading import read_stored
 from floorjax.base.settings import Settings, validated
 from floorjax.protocol.settings import Protocol
@@ -109,14 +110,22 @@ class PreparedDataset:
         A name from other data also counts in another letter case or with a suffix, as AMI's ES2002a.Mix-Headset has.
         """
         exact = set(known)
-        foreign = {name.casefold() for name in exact - self.entries.keys()}
-        return sorted(x for x in names if x in exact or {x.casefold(), x.casefold().partition(".")[0]} & foreign)
+        foreign = {clean_name(name).casefold() for name in exact - self.entries.keys()}
+        folded = {name: clean_name(name).casefold() for name in names}
+        return sorted(name for name, own in folded.items() if name in exact or {own, own.partition(".")[0]} & foreign)
 
     def select(self, choice: Sequence[str]) -> list[str]:
-        """The recordings that a user's list of splits and recording names stands for; never none."""
-        if unknown := [item for item in choice if item not in (*SPLITS, "all") and item not in self.entries]:
+        """The recordings that a user's list of splits and recording names stands for; never none.
+
+        train, dev, test and all always mean splits, even if a recording has such a name.
+        """
+        splits = [item for item in choice if item in (*SPLITS, "all")]
+        named = [
+            item if item in self.entries else spelled_as(item, self.entries) for item in choice if item not in splits
+        ]
+        if unknown := [item for item in named if item not in self.entries]:
             raise FloorjaxError(f"{self.folder}: {listed(unknown)} is not train, dev, test, all or a recording")
-        chosen = {*self.names(*choice), *choice}
+        chosen = {*self.names(*splits), *named}
         if not (names := [name for name in self.entries if name in chosen]):
             raise FloorjaxError(f"{self.folder}: has no {listed(choice)} recordings")
         return names
