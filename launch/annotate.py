@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 _STORE = "The annotation store, a folder."
 _SPLIT = "train, dev, test, all, or names of recordings."
 _OVERWRITE = "Replace a file that has other content."
+_NEVER_FREEZE = "Label held-out recordings of a store that is not frozen. It can then never be."
 
 
 def _selection(command: Command) -> Callable[[], "Selection"]:
@@ -81,9 +82,11 @@ def _prelabel(command: Command) -> Callable[[], None]:
     rules = command.switch("rules", "Use the offline rules, not a model.")
     dry_run = command.switch("dry_run", "Only estimate the calls and tokens.")
     retry_failed = command.switch("retry_failed", "Pay again for items whose replies were invalid three times.")
+    never_freeze = command.switch("never_freeze", _NEVER_FREEZE)
+    changed_model = command.switch("accept_changed_model", "Go on with a served model that the protocol does not have.")
 
     def run() -> None:
-        from floorjax.annotation.frozen import note_held_out
+        from floorjax.annotation.frozen import require_freezable
         from floorjax.annotation.prelabel.chat import Endpoint
         from floorjax.annotation.prelabel.rules import prelabel_by_rules
         from floorjax.annotation.prelabel.two_pass import Prelabeller
@@ -94,12 +97,13 @@ def _prelabel(command: Command) -> Callable[[], None]:
             raise FloorjaxError("--rules calls no model, so it takes neither --dry_run nor a model's settings")
         with open_store(folder.value, exclusive=not dry_run.value) as store:
             ids = list(store.select(selection()))
-            note_held_out(store, selection().split)
+            if not (never_freeze.value or dry_run.value):
+                require_freezable(store, store.recordings(selection().split))
             if rules.value:
                 prelabel_by_rules(store, ids)
                 print(f"{len(ids):,} items have rule-based suggestions.")
                 return
-            labeller = Prelabeller(store, endpoint, retry_failed.value)
+            labeller = Prelabeller(store, endpoint, retry_failed.value, changed_model.value)
             stats = labeller.estimate(ids) if dry_run.value else labeller.run(ids)
         tokens = f"{stats.prompt_tokens:,} prompt and {stats.completion_tokens:,} reply tokens"
         print(f"{stats.labelled:,} of {len(ids):,} items have suggestions from {labeller.source}.")
@@ -114,6 +118,7 @@ def _import(command: Command) -> Callable[[], None]:
     """Adds pre-labels made elsewhere. They are suggestions, whoever made them."""
     folder, source = command.path("store", _STORE), command.path("file", "One JSON object a line.")
     field_map = command.path("map", "A JSON field map, if the rows do not use floorjax's names.", required=False)
+    split, never_freeze = command.names("split", "all", _SPLIT), command.switch("never_freeze", _NEVER_FREEZE)
 
     def run() -> None:
         from floorjax.annotation.prelabel.importing import Unmatched, import_prelabels
@@ -121,7 +126,7 @@ def _import(command: Command) -> Callable[[], None]:
         from floorjax.base.writing import csv_text, write_text
 
         with open_store(folder.value, exclusive=True) as store:
-            matched, unmatched = import_prelabels(store, source.value, field_map.value)
+            matched, unmatched = import_prelabels(store, source.value, field_map.value, split.value, never_freeze.value)
             listing = folder.value / "unmatched" / f"{source.value.name}.csv"
             write_text(listing, csv_text(Unmatched._fields, unmatched))
         print(f"{matched:,} items got a pre-label; {len(unmatched):,} rows are unmatched.")
@@ -141,16 +146,20 @@ def _review(command: Command) -> Callable[[], None]:
     media = command.path("media", "The media folder, if it is not where it was at prepare.", required=False)
 
     def run() -> None:
-        from floorjax.annotation.frozen import note_held_out
+        from floorjax.annotation.frozen import blocking_freeze
         from floorjax.annotation.review.server import serve
         from floorjax.annotation.review.session import ReviewSession
         from floorjax.annotation.store import open_store
+        from floorjax.base.progress import note
 
         with open_store(folder.value) as store:
             session = ReviewSession(
                 store, getpass.getuser() if reviewer.value is None else reviewer.value, mode.value, selection()
             )
-            note_held_out(store, selection().split)
+            if held_out := blocking_freeze(store, store.recordings(selection().split)):
+                note(
+                    f"Not training recordings: {listed(held_out, 3)}. With a label there, this store cannot be frozen."
+                )
             intro = f"{session.name}: {len(session.queue):,} in the queue. Ctrl+C stops."
             serve(session, media.value, port.value, lambda address: print(intro, address, sep="\n", flush=True))
 

@@ -1,15 +1,14 @@
 """The annotation protocol: mining settings, vocabulary, prompts and model IDs, fixed on training recordings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from floorjax.annotation.items import Mining
 from floorjax.annotation.store import Store, timestamp
 from floorjax.annotation.vocabulary import vocabulary
 from floorjax.base.errors import FloorjaxError, listed
 from floorjax.base.hashing import hash_value
-from floorjax.base.progress import note
 from floorjax.base.reading import read_stored
 from floorjax.base.settings import differences, validated
 from floorjax.base.writing import write_stored
@@ -17,6 +16,16 @@ from floorjax.base.writing import write_stored
 FORMAT = 1
 PROTOCOL = "protocol.json"
 LABELLERS = ("rules", "model", "imported")
+
+
+class ServedModel(NamedTuple):
+    """The model that a service says it used. The weights behind a name can change, and then the fingerprint does."""
+
+    name: str | None
+    fingerprint: str | None
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.fingerprint or 'no fingerprint'})"
 
 
 def freeze(store: Store) -> dict[str, Any]:
@@ -33,7 +42,7 @@ def freeze(store: Store) -> dict[str, Any]:
             "mining": store.settings.plain(),
             "vocabulary": hash_value(vocabulary()),
             **{labeller: store.get(labeller) for labeller in LABELLERS},
-            "served_models": store.query("SELECT DISTINCT model, fingerprint FROM calls WHERE outcome = 'label'"),
+            "served_models": _labelling_models(store),
             "developed_on": labelled,
             "time": timestamp(),
         }
@@ -41,11 +50,33 @@ def freeze(store: Store) -> dict[str, Any]:
     return read_protocol(store)
 
 
-def note_held_out(store: Store, split: Sequence[str]) -> None:
-    """Warns if `split` has held-out recordings, whose labels would rule out freezing the store."""
+def blocking_freeze(store: Store, recordings: Iterable[str]) -> list[str]:
+    """Those of the recordings in which a label would end the store's chance to be frozen, if it still has one."""
     splits = store.splits
-    if not read_protocol(store) and (held_out := [name for name in store.recordings(split) if splits[name] != "train"]):
-        note(f"Not training recordings: {listed(held_out, 3)}. Once they have labels, this store cannot be frozen.")
+    held_out = [name for name in recordings if splits[name] != "train"]
+    if not held_out or read_protocol(store) or "train" not in splits.values():
+        return []
+    return held_out if all(splits[name] == "train" for name in _labelled(store)) else []
+
+
+def require_freezable(store: Store, recordings: Iterable[str]) -> None:
+    """Refuses to label recordings after which the store could no longer be frozen."""
+    if held_out := blocking_freeze(store, recordings):
+        raise FloorjaxError(
+            f"{store.folder}: could never be frozen once held-out recordings ({listed(held_out, 3)}) have labels; "
+            "label --split=train and run `floorjax annotate freeze` first, or pass --never_freeze"
+        )
+
+
+def served_models(store: Store) -> list[ServedModel]:
+    """The served models that the protocol was frozen with. There are none if the store is not frozen."""
+    return [ServedModel(*each) for each in read_protocol(store).get("served_models", ())]
+
+
+def changed_models(store: Store) -> list[ServedModel]:
+    """The served models that have given labels although the protocol was frozen with others."""
+    required = served_models(store)
+    return [model for model in _labelling_models(store) if required and model not in required]
 
 
 def read_protocol(store: Store) -> dict[str, Any]:
@@ -85,6 +116,11 @@ def _verified(path: Path) -> dict[str, Any]:
     if protocol["vocabulary"] != hash_value(vocabulary()):
         raise FloorjaxError(f"{path}: was frozen with another vocabulary than this floorjax has")
     return protocol
+
+
+def _labelling_models(store: Store) -> list[ServedModel]:
+    rows = store.query("SELECT DISTINCT model, fingerprint FROM calls WHERE outcome = 'label'")
+    return [ServedModel(*row) for row in rows]
 
 
 def _labelled(store: Store) -> list[str]:

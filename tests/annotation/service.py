@@ -31,15 +31,19 @@ def answer(subtype, choice=None, **changes):
     return json.dumps({"evidence": "scripted", **Label(subtype, choice).plain(), **changes})
 
 
-def completion(content, finish_reason="stop", **message):
+def completion(content, finish_reason="stop", served=("served-0917", "fp_1"), **message):
     choice = {"message": {"role": "assistant", "content": content, **message}, "finish_reason": finish_reason}
     usage = {"prompt_tokens": 900, "completion_tokens": 50, "prompt_cache_hit_tokens": 640}
-    body = {"model": "served-0917", "system_fingerprint": "fp_1", "choices": [choice], "usage": usage}
+    body = {"model": served[0], "system_fingerprint": served[1], "choices": [choice], "usage": usage}
     return 200, "\n\n" + json.dumps(body)  # the service sends blank lines while a request waits
 
 
-def usual(call):
-    return completion(answer(USUAL[call.payload["kind"]]))
+def error(status, **fields):
+    return status, json.dumps({"error": {"message": "scripted trouble", **fields}})
+
+
+def usual(call, **fields):
+    return completion(answer(USUAL[call.payload["kind"]]), **fields)
 
 
 class Service(http.server.ThreadingHTTPServer):

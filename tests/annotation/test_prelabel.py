@@ -18,7 +18,7 @@ from floorjax.annotation.prelabel.two_pass import MAX_FAILURES_IN_A_ROW
 from floorjax.annotation.store import DATABASE, open_store
 from floorjax.base.errors import FloorjaxError
 from tests.annotation import support
-from tests.annotation.service import answer, completion, usual
+from tests.annotation.service import answer, completion, error, usual
 from tests.annotation.support import ANSWER, NOD, NOD_END, PAUSE, annotate, dinner, exported, mined
 from tests.helpers import KILLS, refusal
 
@@ -99,6 +99,9 @@ BUSY = {
     "cut short": (200, '{"choices": [', {"Content-Length": 999}),
     "not a completion": (200, "<html>"),
     "hang-up": hangs_up,
+    "a rate limit": error(429, code="rate_limit_exceeded", type="requests"),
+    "503 in a 200": error(200, code=503),
+    "any error in a 200": (200, '{"error": "try later"}'),
     "no resource": completion(GOOD, "insufficient_system_resource"),
     "aborted": completion(GOOD, "aborted"),
 }
@@ -148,10 +151,12 @@ def test_waits_double_and_follow_retry_after(store, service, monkeypatch):
     assert 1 <= waits[0] <= 1.5 and 2 <= waits[1] <= 3 and waits[2:] == [30]
 
 
-@pytest.mark.parametrize("status", [400, 422])
-def test_a_refused_request_is_not_retried_and_the_rest_go_on(store, service, status):
-    service.play = lambda call: (status, "bad parameter") if call.item == PAUSE else usual(call)
-    assert f"HTTP {status}: bad parameter" in failure(store, service)
+@pytest.mark.parametrize(
+    "reply", [(400, "bad"), (422, "bad"), error(200, code="400"), error(200, type="invalid_request_error")]
+)
+def test_a_refused_request_is_not_retried_and_the_rest_go_on(store, service, reply):
+    service.play = lambda call: reply if call.item == PAUSE else usual(call)
+    assert "HTTP {}: {}".format(*reply) in failure(store, service)
     assert service.counts[PAUSE, False] == 1
     assert [item for item, row in exported(store).items() if not row["suggestion"]] == [PAUSE]
 
@@ -162,6 +167,11 @@ def test_a_refused_request_is_not_retried_and_the_rest_go_on(store, service, sta
         ((401, "wrong key sk-test"), "HTTP 401: wrong key [key]"),
         ((402, "no balance"), "HTTP 402"),
         (completion(GOOD, reasoning_content="Let me think."), "thinking"),
+        (completion(GOOD, reasoning="Let me think."), "thinking"),
+        (error(429, type="insufficient_quota"), "insufficient_quota"),
+        (error(200, code="insufficient_quota"), "insufficient_quota"),
+        (error(200, code="invalid_api_key", message="wrong key sk-test"), "wrong key [key]"),
+        (error(200, code=402), "scripted trouble"),
     ],
 )
 def test_a_fault_of_every_call_stops_the_run_at_once(store, service, monkeypatch, reply, cause):
@@ -170,6 +180,15 @@ def test_a_fault_of_every_call_stops_the_run_at_once(store, service, monkeypatch
     assert cause in failure(store, service, concurrency=1)
     assert [call.headers["Authorization"] for call in service.calls] == ["Bearer sk-test"]
     assert b"sk-test" not in (store / DATABASE).read_bytes()
+
+
+def test_a_model_that_refuses_max_tokens_is_sent_the_newer_name(store, service):
+    refused = error(400, message="'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.")
+    service.play = lambda call: refused if "max_tokens" in call.body else usual(call)
+    prelabel(store, service, concurrency=1, max_tokens=99)
+    assert [call.body.get("max_completion_tokens") for call in service.calls] == [None, *[99] * 20]
+    service.play = lambda call: refused
+    assert "no label" in failure(store, service, model="other", **ONE) and len(service.calls) == 23
 
 
 def test_a_run_of_failures_stops_the_spending(tmp_path, service):
@@ -211,13 +230,19 @@ def test_one_store_has_one_pre_labeller_at_a_time(store, service):
         assert "another floorjax process" in failure(store, service)
 
 
-def test_a_schema_offers_only_the_item_s_labels_and_options(store, service):
-    prelabel(store, service, json_schema=True, thinking_off="none")
+def test_a_strict_schema_offers_only_the_item_s_labels_and_options(store, service):
+    service.play = lambda call: completion(f'{{"answer": {answer("non_event")}}}')
+    prelabel(store, service, json_schema=True, thinking_off="none", kinds="wearer_entry")
+    assert exported(store)[ANSWER]["suggestion"]["subtype"] == "non_event"
     body = next(call.body for call in service.calls if call.item == ANSWER)
-    forms = [form["properties"] for form in body["response_format"]["json_schema"]["schema"]["anyOf"]]
-    choices = {form["subtype"]["const"]: form["choice"]["enum"] for form in forms}
-    assert choices["response"] == [None, "B@3050"] and choices["resumption"] == [None]
-    assert "competitive" not in choices and "thinking" not in body
+    held = body["response_format"]["json_schema"]
+    root, forms = held["schema"], held["schema"]["properties"]["answer"]["anyOf"]
+    assert held["strict"] and "anyOf" not in root and "thinking" not in body
+    for form in (root, *forms):
+        assert form["required"] == list(form["properties"]) and form["additionalProperties"] is False
+    choices = {form["properties"]["subtype"]["enum"][0]: form["properties"]["choice"] for form in forms}
+    assert choices["response"] == {"anyOf": [{"type": "null"}, {"type": "string", "enum": ["B@3050"]}]}
+    assert choices["resumption"] == {"type": "null"} and "competitive" not in choices
 
 
 def stored_replies(store):

@@ -105,7 +105,7 @@ def test_a_log_of_other_items_is_refused_whole(store, tmp_path):
 
 def test_the_blind_subset_is_fixed_random_and_without_hints(tmp_path):
     store = mined(tmp_path, dinner(scenes=50), dinner("lunch", scenes=5), split={"dinner": "train", "lunch": "dev"})
-    annotate("prelabel", store, rules=True)
+    annotate("prelabel", store, rules=True, never_freeze=True)
     with open_session(store, mode="blind") as session, open_session(store, "bob", "blind", split=["train"]) as part:
         subset = session.queue
         assert 30 < len(subset) < 80 and part.queue == [item for item in subset if item.startswith("dinner")]

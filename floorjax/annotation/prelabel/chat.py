@@ -21,6 +21,13 @@ _THINKING_OFF: dict[str, dict[str, Any]] = {
     "template": {"chat_template_kwargs": {"enable_thinking": False}},
     "none": {},
 }
+_OLD_LIMIT, _NEW_LIMIT = "max_tokens", "max_completion_tokens"
+_STATUS_BY_ERROR_NAME = {
+    "insufficient_quota": 402,  # it comes as a 429, but no wait mends it
+    "invalid_api_key": 401,
+    "authentication_error": 401,
+    "model_not_found": 404,
+}
 
 
 class Endpoint(Settings):
@@ -61,12 +68,12 @@ class Endpoint(Settings):
 
     def body(self, model: str, messages: list[dict[str, str]], schema: dict[str, Any] | None) -> dict[str, Any]:
         """The JSON body of a request at temperature 0, held to `schema` if there is one and else to any JSON."""
-        form = {"type": "json_schema", "json_schema": {"name": "label", "schema": schema}}
+        form = {"type": "json_schema", "json_schema": {"name": "label", "strict": True, "schema": schema}}
         return {
             "model": model,
             "messages": messages,
             "temperature": 0,
-            "max_tokens": self.max_tokens,
+            _OLD_LIMIT: self.max_tokens,
             "response_format": form if schema else {"type": "json_object"},
             **_THINKING_OFF[self.thinking_off],
         }
@@ -80,6 +87,7 @@ class Result(enum.StrEnum):
     BUSY = "busy"  # the service's trouble: wait, and ask again
     REFUSED = "refused"  # this request would fail again
     FATAL = "fatal"  # so would every request
+    OTHER_MODEL = "other_model"  # a valid answer, from a served model that the frozen protocol does not have
 
 
 class Reply(NamedTuple):
@@ -97,6 +105,7 @@ class Reply(NamedTuple):
 class _Message(pydantic.BaseModel):
     content: str | None = None
     reasoning_content: str | None = None
+    reasoning: str | None = None  # vLLM's name for it
 
 
 class _Choice(pydantic.BaseModel):
@@ -116,12 +125,22 @@ class _Completion(pydantic.BaseModel):
     usage: _Usage | None = None
 
 
+class _Error(pydantic.BaseModel):
+    code: int | str | None = None
+    type: str | None = None
+
+
+class _Failure(pydantic.BaseModel):
+    error: _Error | str
+
+
 class Chat:
     """An asynchronous HTTP client for one endpoint."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint, self._key = endpoint, endpoint.key()
         self._url = str(endpoint.url).rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
+        self._limit_field = _OLD_LIMIT
         self.client = httpx.AsyncClient(
             headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
             timeout=httpx.Timeout(None, connect=30),
@@ -131,6 +150,14 @@ class Chat:
 
     async def ask(self, body: dict[str, Any]) -> Reply:
         """Sends one request and classifies the reply. The content of a LABEL reply has still to be validated."""
+        field = self._limit_field
+        reply = await self._post({field if key == _OLD_LIMIT else key: value for key, value in body.items()})
+        if field == _OLD_LIMIT and reply.result == Result.REFUSED and _NEW_LIMIT in reply.content:
+            self._limit_field = _NEW_LIMIT  # OpenAI's reasoning models take only this name, and say so
+            return await self.ask(body)
+        return reply
+
+    async def _post(self, body: dict[str, Any]) -> Reply:
         content = b""
         try:
             # A queued request gets blank lines, so only a deadline on the whole call can end it.
@@ -145,15 +172,36 @@ class Chat:
             return Reply(Result.BUSY, f"no reply within {self.endpoint.deadline_s:g} s")
         except httpx.HTTPError as error:
             return Reply(Result.BUSY, f"{type(error).__name__}: {error}")
-        if got.is_success:
+        error = _error_in(content)
+        if got.is_success and not error:
             return _completion(content)
         text = content.decode(errors="replace")  # it is stored, and some services quote a bad key in it
-        return _http_error(got, text.replace(self._key, "[key]") if self._key else text)
+        return _failure(got, error or _Error(), text.replace(self._key, "[key]") if self._key else text)
 
 
-def _http_error(response: httpx.Response, text: str) -> Reply:
-    status = response.status_code
-    cause = f"HTTP {status}: {' '.join(text.split()):.200}"
+def _error_in(content: bytes) -> _Error | None:
+    try:
+        error = _Failure.model_validate_json(content).error
+    except pydantic.ValidationError:
+        return None
+    return error if isinstance(error, _Error) else _Error()
+
+
+def _status(response: httpx.Response, error: _Error) -> int:
+    """The HTTP status that an error stands for. Some services send every error with a 200."""
+    for name in (str(error.code), str(error.type)):
+        if name in _STATUS_BY_ERROR_NAME:
+            return _STATUS_BY_ERROR_NAME[name]
+    if not response.is_success:
+        return response.status_code
+    if str(error.code) in map(str, range(400, 600)):
+        return int(str(error.code))
+    return 400 if error.type == "invalid_request_error" else 500
+
+
+def _failure(response: httpx.Response, error: _Error, text: str) -> Reply:
+    status = _status(response, error)
+    cause = f"HTTP {response.status_code}: {' '.join(text.split()):.200}"
     if status in (408, 429) or status >= 500:
         wait = 0.0
         with contextlib.suppress(ValueError):
@@ -168,7 +216,7 @@ def _completion(content: bytes) -> Reply:
     except pydantic.ValidationError:
         return Reply(Result.BUSY, "the reply is not a chat completion" if content else "the reply is blank")
     choice, usage = completion.choices[0], completion.usage or _Usage()
-    if (choice.message.reasoning_content or "").strip():
+    if (choice.message.reasoning_content or choice.message.reasoning or "").strip():
         result, text = Result.FATAL, "the model is thinking, which voids temperature 0; set --thinking_off to suit it"
     elif choice.finish_reason != "stop":
         busy = choice.finish_reason in ("insufficient_system_resource", "aborted")

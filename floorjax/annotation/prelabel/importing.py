@@ -4,7 +4,7 @@ import bisect
 import collections
 import functools
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
@@ -55,14 +55,19 @@ class Unmatched(NamedTuple):
     row: str
 
 
-def import_prelabels(store: Store, path: Path, field_map: Path | None) -> tuple[int, list[Unmatched]]:
-    """Stores the pre-labels of a JSON-lines file. Returns how many items got one, and the rows that gave none."""
+def import_prelabels(
+    store: Store, path: Path, field_map: Path | None, split: Sequence[str], never_freeze: bool
+) -> tuple[int, list[Unmatched]]:
+    """Stores a JSON-lines file's pre-labels for `split`. Returns how many items got one, and the rows that gave none.
+
+    Pre-labels that would rule out freezing the store need `never_freeze`.
+    """
     fields = validated(FieldMap, read_json(field_map), field_map) if field_map else FieldMap()
     frozen.require(store, "imported", fields.plain())
     # Not str.splitlines, which would also cut at separators that JSON allows inside a string.
     texts = read_text(path).replace("\r\n", "\n").replace("\r", "\n").split("\n")
     rows = {number: text for number, text in enumerate(texts, start=1) if text.strip()}
-    matcher, causes = _Matcher(store, fields), {}
+    matcher, causes = _Matcher(store, fields, split), {}
     claims: dict[str, dict[int, list[Prelabel]]] = collections.defaultdict(dict)
     for number, text in progress(rows.items(), "matching"):
         try:
@@ -82,6 +87,8 @@ def import_prelabels(store: Store, path: Path, field_map: Path | None) -> tuple[
     if not matched:
         first = f"line {unmatched[0].line}: {unmatched[0].cause}" if unmatched else "it is empty"
         raise FloorjaxError(f"{path}: no row matches an item ({first})")
+    if not never_freeze:
+        frozen.require_freezable(store, sorted({item.recording for item in store.selected(list(matched))}))
     store.put("imported", fields.plain())
     suggestions.save(store, f"imported from {path.name} ({hash_value(matched)[:8]})", matched.items())
     return len(matched), unmatched
@@ -93,8 +100,8 @@ def _folded(name: object) -> str:
 
 
 class _Matcher:
-    def __init__(self, store: Store, fields: FieldMap) -> None:
-        self.store, self.fields = store, fields
+    def __init__(self, store: Store, fields: FieldMap, split: Sequence[str]) -> None:
+        self.store, self.fields, self.wanted = store, fields, set(store.recordings(split))
         self.recordings = {_folded(name): name for name in store.splits}
         self.renames = {
             field: {_folded(theirs): ours for theirs, ours in names.items()} for field, names in fields.values.items()
@@ -118,6 +125,8 @@ class _Matcher:
         fields = self.fields
         if not (recording := self.recordings.get(name := self._name(row, fields.recording, "recording"))):
             raise FloorjaxError(f"{name!r:.60} is not a mined recording ({listed(self.recordings.values(), 3)})")
+        if recording not in self.wanted:
+            raise FloorjaxError(f"{recording} is not in --split")
         if (kind := self._name(row, fields.kind, "kind")) not in KINDS:
             raise FloorjaxError(f"{kind!r:.60} is not a kind of item ({listed(KINDS)})")
         by_wearer = self._boundaries(recording)

@@ -3,6 +3,7 @@
 import functools
 import json
 import re
+from collections.abc import Mapping
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -73,24 +74,35 @@ def _task(kind: str) -> str:
 
 
 def answer_schema(item: Item) -> dict[str, Any]:
-    """The valid answers as a JSON schema, for servers that can hold a model to one."""
+    """The valid answers as a JSON schema, for servers that can hold a model to one.
+
+    They are one level down, under "answer", because OpenAI's strict schemas allow no `anyOf` at the root.
+    """
     forms = []
     for name, each in subtypes(item.kind).items():
         properties = {
             "evidence": {"type": "string", "maxLength": _MAX_EVIDENCE // 2},
-            "verdict": {"const": each["verdict"]},
-            "type": {"const": each["type"]},
-            "subtype": {"const": name},
-            "choice": {"enum": [None, *(item.options if each["takes_choice"] else ())]},
+            "verdict": {"type": "string", "enum": [each["verdict"]]},
+            "type": {"type": "string", "enum": [each["type"]]},
+            "subtype": {"type": "string", "enum": [name]},
+            "choice": {"type": "null"},
         }
-        forms.append({"type": "object", "properties": properties, "required": list(properties)})
-    return {"anyOf": [{**form, "additionalProperties": False} for form in forms]}
+        if each["takes_choice"] and item.options:
+            properties["choice"] = {"anyOf": [{"type": "null"}, {"type": "string", "enum": list(item.options)}]}
+        forms.append(_object_schema(properties))
+    return _object_schema({"answer": {"anyOf": forms}})
+
+
+def _object_schema(properties: Mapping[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
 def read_answer(item: Item, content: str) -> Prelabel:
     """Parses a model's JSON reply, refusing a label that is inconsistent or not valid for the item."""
     with error_context("the reply is not JSON", ValueError, RecursionError):
         document = json.loads(_FENCE.sub("", content))
+    if isinstance(document, dict) and list(document) == ["answer"]:
+        document = document["answer"]
     answer = validated(_Answer, document, "the reply")
     label = checked_label(item, answer.subtype, answer.choice)
     if (answer.verdict, answer.type) != (label.verdict, label.type):

@@ -57,9 +57,14 @@ class RunStats:
 
 
 class Prelabeller:
-    """Labels items by a primary and a sceptical pass of a chat model, reusing stored replies."""
+    """Labels items by a primary and a sceptical pass of a chat model, reusing stored replies.
 
-    def __init__(self, store: Store, endpoint: Endpoint, retry_failed: bool = False) -> None:
+    Under a frozen protocol it stops at a reply from another served model, unless `accept_changed_model` is set.
+    """
+
+    def __init__(
+        self, store: Store, endpoint: Endpoint, retry_failed: bool = False, accept_changed_model: bool = False
+    ) -> None:
         self.store, self.endpoint, self.retry_failed = store, endpoint, retry_failed
         self.prompts = Prompts(endpoint.prompts)
         self.models = dict(zip(PASSES, (endpoint.model, endpoint.sceptical_model or endpoint.model), strict=True))
@@ -69,6 +74,7 @@ class Prelabeller:
         prompts = {"digest": self.prompts.digest, **self.prompts.texts}
         self.description = {"host": endpoint.host, "models": self.models, "prompts": prompts, **decoding}
         frozen.require(store, "model", self.description)
+        self._required_models = [] if accept_changed_model else frozen.served_models(store)
         self.stats = RunStats()
         self._stop = asyncio.Event()
         self._failures_in_a_row = 0
@@ -89,6 +95,8 @@ class Prelabeller:
     def run(self, ids: Sequence[str]) -> RunStats:
         """Labels the items with concurrent calls, and stores each reply and suggestion as it arrives."""
         chat = Chat(self.endpoint)
+        if not self._required_models:  # answers that were held back are paid for, and may be used now
+            self.store.query("UPDATE calls SET outcome = ? WHERE outcome = ?", Result.LABEL, Result.OTHER_MODEL)
         asyncio.run(self._run(chat, iter(progress(self.store.selected(ids), "pre-labelling", len(ids)))))
         return self.stats
 
@@ -159,6 +167,9 @@ class Prelabeller:
         schema = answer_schema(item) if self.endpoint.json_schema else None
         while not self._stop.is_set():
             reply, prelabel = _parse_reply(item, await chat.ask(self.endpoint.body(request.model, messages, schema)))
+            if prelabel and self._required_models and (reply.model, reply.fingerprint) not in self._required_models:
+                self._hold_back(item, request, reply)
+                break
             self._record(item, request, reply)
             if prelabel:
                 self._failures_in_a_row = 0
@@ -183,6 +194,14 @@ class Prelabeller:
         self.stats.calls += 1
         self.stats.prompt_tokens += reply.prompt_tokens
         self.stats.completion_tokens += reply.completion_tokens
+
+    def _hold_back(self, item: Item, request: Request, reply: Reply) -> None:
+        self._record(item, request, reply._replace(result=Result.OTHER_MODEL))
+        now, then = frozen.ServedModel(reply.model, reply.fingerprint), listed(self._required_models, 3)
+        self._halt(
+            f"{self.endpoint.host}: the served model has changed to {now}, but the protocol was frozen with {then}; "
+            "--accept_changed_model takes its labels, and the report then says so"
+        )
 
     def _give_up(self, reply: Reply) -> None:
         self.stats.failures[reply.content] += 1

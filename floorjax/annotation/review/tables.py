@@ -14,6 +14,7 @@ from floorjax.annotation.prelabel.backchannels import backchannel_counts
 from floorjax.annotation.review import blind
 from floorjax.annotation.store import Selection, Store
 from floorjax.annotation.vocabulary import EVENT, EXCLUDE, GROUPS, HARD_NEGATIVE, Label, vocabulary
+from floorjax.base.errors import listed
 from floorjax.base.locks import lock_output_dir
 from floorjax.base.tables import Cell, Number, Table
 from floorjax.evaluation.caveats import SIMULATED
@@ -63,6 +64,8 @@ def write_audit(
             "Suggestions come from a model or from rules. Only the counts marked human-confirmed are people's labels.",
             f"Annotation protocol {digest}." if digest else "The annotation protocol is not frozen.",
         ]
+        if changed := frozen.changed_models(store):
+            caveats.append(f"The served model changed after the freeze: some pre-labels are from {listed(changed)}.")
         write_report(out, f"Annotation of {len(recordings)} {store.get('corpus')} recordings", caveats, tables)
     return tables, caveats
 
