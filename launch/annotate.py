@@ -3,7 +3,7 @@
     floorjax annotate mine     --data=DATA --store=STORE
     floorjax annotate prelabel --store=STORE [--dry_run | --rules]
     floorjax annotate import   --store=STORE --file=FILE.jsonl --map=MAP.json
-    floorjax annotate review   --store=STORE --reviewer=NAME [--mode=blind|stretches|disputes]
+    floorjax annotate review   --store=STORE --reviewer=NAME [--mode=second_opinion|disputes|blind|stretches]
     floorjax annotate merge    --store=STORE --others=STORE,...
     floorjax annotate log      --store=STORE --out=FILE.csv
     floorjax annotate freeze   --store=STORE
@@ -14,6 +14,7 @@
 floorjax annotate ACTION --help lists an action's flags.
 """
 
+import contextlib
 import getpass
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -140,28 +141,36 @@ def _review(command: Command) -> Callable[[], None]:
     """Serves the review app at a secret local address. From another machine: ssh -L 8750:127.0.0.1:8750 HOST."""
     folder, selection = command.path("store", _STORE), _selection(command)
     reviewer = command.text("reviewer", None, "The name in the log. By default, your login name.")
-    modes = ["review", "disputes", "blind", "stretches"]
-    mode = command.choice("mode", modes[0], modes, "Review, settle disputes, label blind, or mark random stretches.")
+    modes = ["review", "second_opinion", "disputes", "blind", "stretches"]
+    mode = command.choice(
+        "mode", modes[0], modes, "Review, review after another, settle disputes, label blind, or mark random stretches."
+    )
+    part = command.text(
+        "part", "1/1", "Take one fixed part of the queue, such as 2/3, when working in separate copies."
+    )
     port = command.number("port", 8750, "The port on 127.0.0.1; 0 takes any free one.")
-    media = command.path("media", "The media folder, if it is not where it was at prepare.", required=False)
+    media_folder = command.path("media", "The media folder, if it is not where it was at prepare.", required=False)
 
     def run() -> None:
-        from floorjax.annotation.frozen import blocking_freeze
+        from floorjax.annotation.review.media import Media
+        from floorjax.annotation.review.queues import Part
         from floorjax.annotation.review.server import serve
         from floorjax.annotation.review.session import ReviewSession
         from floorjax.annotation.store import open_store
         from floorjax.base.progress import note
 
-        with open_store(folder.value) as store:
-            session = ReviewSession(
-                store, getpass.getuser() if reviewer.value is None else reviewer.value, mode.value, selection()
-            )
-            if held_out := blocking_freeze(store, store.recordings(selection().split)):
-                note(
-                    f"Not training recordings: {listed(held_out, 3)}. With a label there, this store cannot be frozen."
-                )
-            intro = f"{session.name}: {len(session.queue):,} in the queue. Ctrl+C stops."
-            serve(session, media.value, port.value, lambda address: print(intro, address, sep="\n", flush=True))
+        name = getpass.getuser() if reviewer.value is None else reviewer.value
+        with (
+            open_store(folder.value) as store,
+            contextlib.closing(ReviewSession(store, name, mode.value, selection(), Part.parse(part.value))) as session,
+        ):
+            media, queue = Media(store, media_folder.value), session.queue
+            if session.held_out:
+                note(f"Not training recordings: {listed(session.held_out, 3)}. A label there rules out `freeze`.")
+            if missing := media.missing(store.recordings(selection().split)):
+                note(missing)
+            intro = f"{session.name}: {len(queue.to_do):,} of {len(queue):,} to do. {queue.counted} Ctrl+C stops."
+            serve(session, media, port.value, lambda address: print(intro, address, sep="\n", flush=True))
 
     return run
 
@@ -172,12 +181,15 @@ def _merge(command: Command) -> Callable[[], None]:
 
     def run() -> None:
         from floorjax.annotation.decisions import merge
+        from floorjax.annotation.outcomes import count_disputes
         from floorjax.annotation.store import open_store
 
         with open_store(folder.value, exclusive=True) as store:
             for path in others.value:
                 with open_store(Path(path).expanduser()) as other:
                     print(f"{path}: {merge(store, other):,} new log entries")
+            if disputes := count_disputes(store):
+                print(f"Disputed items: {disputes:,}. `floorjax annotate review --mode=disputes` settles them.")
 
     return run
 
@@ -229,9 +241,8 @@ def _report(command: Command) -> Callable[[], None]:
 
         with open_store(folder.value) as store:
             tables, caveats = write_audit(store, selection(), data.value and PreparedDataset(data.value), out.value)
-        show(
-            [table for table in tables if table.name in ("workload", "backchannels") and table.rows], caveats, out.value
-        )
+        headline = ("workload", "reviewers", "backchannels")
+        show([table for table in tables if table.name in headline and table.rows], caveats, out.value)
 
     return run
 

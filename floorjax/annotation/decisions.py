@@ -32,6 +32,11 @@ class Decision(NamedTuple):
         return Label(self.body["subtype"], self.body["choice"])
 
 
+def in_order(decision: Decision) -> tuple[str, str]:
+    """The sort key that gives decisions the same order in every copy of a store."""
+    return decision.time, decision.id
+
+
 class Log:
     """The decision log in memory. `refresh` reads what any process has appended since."""
 
@@ -56,14 +61,18 @@ class Log:
                 self.by_subject[entry.subject].append(entry)
         return new_entries
 
+    def live(self, subject: str | None, *modes: str) -> list[Decision]:
+        """The decisions on a subject in these modes that were not undone, oldest first."""
+        entries = self.by_subject.get(subject or "", ())
+        return sorted((each for each in entries if each.mode in modes and each.id not in self.undone), key=in_order)
+
     def latest(self, subject: str | None, mode: str) -> dict[str, Decision]:
         """Each reviewer's latest decision on a subject in one mode that was not undone, by reviewer."""
-        entries = sorted(self.by_subject.get(subject or "", ()), key=lambda entry: (entry.time, entry.id))
-        return {entry.reviewer: entry for entry in entries if entry.mode == mode and entry.id not in self.undone}
+        return {entry.reviewer: entry for entry in self.live(subject, mode)}
 
     def csv(self) -> str:
         """The whole log as CSV text, oldest entry first."""
-        entries = sorted(self.entries, key=lambda entry: (entry.time, entry.id))
+        entries = sorted(self.entries, key=in_order)
         return csv_text(Decision._fields, ((*entry[:-1], json.dumps(entry.body)) for entry in entries))
 
     def append(

@@ -50,6 +50,11 @@ class Item(NamedTuple):
         """The ID of the item at the start of the same run if this is a wearer offset, else None."""
         return item_id(self.recording, self.wearer, ENTRY, self.facts["run_start_ms"]) if self.kind == YIELD else None
 
+    @property
+    def offset(self) -> str | None:
+        """The ID of the item at the end of the same run if this is a wearer onset, else None."""
+        return item_id(self.recording, self.wearer, YIELD, self.facts["run_end_ms"]) if self.kind == ENTRY else None
+
     def context(self, settings: Mining) -> Span:
         """The (start, end) in ms that labellers see. It never crosses a break between valid spans."""
         start, end = self.facts["span_ms"]

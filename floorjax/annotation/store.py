@@ -6,7 +6,7 @@ import datetime
 import functools
 import json
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +56,13 @@ class Selection:
     split: Sequence[str] = ("all",)  # splits and names of recordings
     kinds: Sequence[str] = KINDS
     sample: int | None = None  # a fixed random sample of this many, in random order
+
+    @property
+    def flags(self) -> list[str]:
+        """The command-line flags that make this selection. All items need none."""
+        flags = [] if "all" in self.split else [f"--split={','.join(self.split)}"]
+        flags += [] if set(self.kinds) == set(KINDS) else [f"--kinds={','.join(self.kinds)}"]
+        return flags + ([f"--sample={self.sample}"] if self.sample else [])
 
 
 class Store:
@@ -133,8 +140,11 @@ class Store:
         selected = {item: onset for item, onset, kind in rows if kind in selection.kinds}
         if selection.sample is None:
             return selected
-        drawn = sorted(selected, key=lambda item: stable_uniform(self.settings.seed, "sample", item))
-        return {item: selected[item] for item in drawn[: selection.sample]}
+        return {item: selected[item] for item in self.shuffled(selected)[: selection.sample]}
+
+    def shuffled(self, ids: Iterable[str]) -> list[str]:
+        """The items in the store's fixed random order. Every sample is a start of that order."""
+        return sorted(ids, key=lambda item: stable_uniform(self.settings.seed, "sample", item))
 
     def selected(self, ids: Sequence[str]) -> Iterator[Item]:
         """Yields the items with these IDs, skipping any that are no longer in the store."""

@@ -4,7 +4,8 @@ import contextlib
 import json
 from unittest import mock
 
-from floorjax.annotation.review.session import ReviewSession, Submission
+from floorjax.annotation.review.queues import Part
+from floorjax.annotation.review.session import ReviewSession, Submission, Undo
 from floorjax.annotation.store import Selection, open_store
 from floorjax.corpora.corpus import Corpus
 from floorjax.ingest.prepare import prepare
@@ -76,23 +77,41 @@ def confirmed_labels(store):
 
 
 @contextlib.contextmanager
-def open_session(store, reviewer="ann", mode="review", **selection):
+def open_session(store, reviewer="ann", mode="review", part="1/1", **selection):
     with open_store(store) as opened:
-        yield ReviewSession(opened, reviewer, mode, Selection(**selection))
+        session = ReviewSession(opened, reviewer, mode, Selection(**selection), Part.parse(part))
+        with contextlib.closing(session):
+            yield session
+
+
+def screen_of(session, subject):
+    return session.screen(session.queue.positions[subject])
+
+
+def answer(session, screen, subtype="", choice=None, **fields):
+    """Decides what a screen shows, however old the screen is."""
+    shown = {key: screen[key] for key in ("desk", "subject", "seen")}
+    return session.decide(Submission(**shown, subtype=subtype, choice=choice, **fields))
 
 
 def give(session, subject, subtype="", choice=None, **fields):
-    seen = session.screen(session.queue.index(subject))["seen"]
-    return session.decide(
-        Submission(desk=session.name, subject=subject, seen=seen, subtype=subtype, choice=choice, **fields)
-    )
+    return answer(session, screen_of(session, subject), subtype, choice, **fields)
+
+
+def undo(session):
+    return session.undo(Undo(desk=session.name, decision=session.next_after(-1)["history"][0]["id"]))
 
 
 def decide(store, labels, reviewer="ann", mode="review"):
     """`labels` maps items to a subtype, or to a subtype and a choice."""
     with open_session(store, reviewer, mode) as session:
         for item, label in labels.items():
-            give(session, item, *([label] if isinstance(label, str) else label))
+            assert "problem" not in give(session, item, *([label] if isinstance(label, str) else label))
+
+
+def logged(store):
+    annotate("log", store, out=store.with_suffix(".csv"), overwrite=True)
+    return store.with_suffix(".csv").read_text().splitlines()[1:]
 
 
 def report_rows(store, name, **flags):

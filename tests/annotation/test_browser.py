@@ -1,35 +1,20 @@
-"""Headless Chromium drives the real command by keyboard."""
+"""Headless Chromium drives the review app by keyboard."""
 
 import contextlib
 import socket
 import socketserver
 import statistics
-import subprocess
-import sys
 import threading
-from urllib.parse import urlsplit
 
 import numpy as np
-from selenium.webdriver import ActionChains, Keys
-from selenium.webdriver.support.wait import WebDriverWait
+import pytest
+from selenium.webdriver import Keys
 
 from floorjax.timeline.recording import MediaFile
 from tests.annotation import support
-from tests.annotation.support import ANSWER, MURMUR, annotate, confirmed_labels, dinner, mined, prepared
+from tests.annotation.pages import Page, reviewing, serving
+from tests.annotation.support import ANSWER, MURMUR, annotate, confirmed_labels, decide, dinner, mined, prepared
 from tests.media import write_movie, write_wav
-
-
-@contextlib.contextmanager
-def serving(store, *flags, port=0):
-    """Yields the address. The server always ends by SIGKILL."""
-    command = [sys.executable, "-m", "floorjax.launch.annotate", "review", f"--store={store}", "--reviewer=ann"]
-    with subprocess.Popen([*command, f"--port={port}", *flags], stdout=subprocess.PIPE, text=True) as process:
-        try:
-            _, address = process.stdout.readline(), process.stdout.readline()
-            assert address.startswith("http://127.0.0.1:")
-            yield urlsplit(address.strip())
-        finally:
-            process.kill()
 
 
 @contextlib.contextmanager
@@ -54,32 +39,6 @@ def tunnel(port):
         server.shutdown()
 
 
-class Page:
-    def __init__(self, browser, address):
-        self.browser = browser
-        browser.get(address.geturl())
-        self.until("document.body.dataset.replies")
-
-    def value(self, expression):
-        return self.browser.execute_script(f"return {expression}")
-
-    def until(self, expression):
-        WebDriverWait(self.browser, 30, poll_frequency=0.02).until(lambda _: self.value(expression))
-
-    def text(self, name):
-        return self.value(f"document.getElementById('{name}').textContent")
-
-    def type(self, *keys):
-        ActionChains(self.browser, duration=0).send_keys(*keys).perform()
-
-    def press(self, *keys):
-        """Types keys of which the last calls the server, and returns the subject that is then shown."""
-        replies = self.value("document.body.dataset.replies")
-        self.type(*keys)
-        self.until(f"document.body.dataset.replies > {replies}")
-        return self.value("main.dataset.subject")
-
-
 def test_a_whole_queue_by_keyboard_through_a_tunnel(browser, store):
     annotate("prelabel", store, rules=True)
     with serving(store) as address, tunnel(address.port) as local:
@@ -88,7 +47,7 @@ def test_a_whole_queue_by_keyboard_through_a_tunnel(browser, store):
         assert page.value("document.querySelectorAll('#timeline .lane').length") == 3
         assert page.press(Keys.ENTER) == MURMUR
         assert page.press("2") == support.OBJECTION
-        assert page.press("u") == MURMUR and page.text("notice") == "Undone."
+        assert page.press("u") == MURMUR and page.text("notice") == "Undone: failed takeover."
         page.press(Keys.ENTER)
         assert page.press("t") == support.CUT_OFF
         assert page.press(Keys.DOWN, "2") == support.NOD
@@ -97,7 +56,7 @@ def test_a_whole_queue_by_keyboard_through_a_tunnel(browser, store):
         for _ in range(3):
             page.press(Keys.ENTER)
         assert page.press("A") == "" and page.text("title") == "All done"
-        assert page.press(Keys.LEFT) == support.OPENING_END and "Your label" in page.text("suggestion")
+        assert page.press(Keys.LEFT) == support.OPENING_END and "Your label" in page.text("people")
     assert list(confirmed_labels(store).values()) == [
         ("response", "B@3050"),
         ("listener_backchannel", None),
@@ -124,11 +83,12 @@ def test_hostile_text_stays_text(browser, tmp_path):
         '"subtype": "response", "evidence": "<img src=x>"}'
     )
     annotate("import", store, file=tmp_path / "<u>.jsonl")
-    with serving(store) as address:
-        page = Page(browser, address)
+    with reviewing(browser, store, name) as page:
         assert hostile in page.text("transcript") and name in page.text("options") and "<img" in page.text("suggestion")
-        assert page.value("document.querySelectorAll('body :is(img, script, i, u)').length") == 0
         page.press(Keys.DOWN, Keys.ENTER)
+        assert all(name in page.text(part) for part in ("notice", "history", "progress"))
+        page.press(Keys.LEFT)
+        assert not page.texts("body :is(img, script, i, u)")
         assert page.value("window.run") is None
     assert list(confirmed_labels(store).values()) == [("response", f"{name}@3050")]
 
@@ -140,11 +100,11 @@ def test_decisions_survive_a_second_tab_and_a_kill(browser, store):
         Page(browser, address).press("5")
         browser.close()
         browser.switch_to.window(first)
-        assert page.press("6") == ANSWER and "another tab" in page.text("notice")
+        assert page.press("6") == ANSWER and "another tab" in page.text("problem")
         assert page.press(Keys.RIGHT) == MURMUR
-    assert page.press("1") == MURMUR and "No answer from the server" in page.text("notice")
+    assert page.press("1") == MURMUR and "No answer from the server" in page.text("problem")
     with serving(store, port=address.port) as restarted:
-        assert page.press("1") == MURMUR and "whole address" in page.text("notice")
+        assert page.press("1") == MURMUR and "whole address" in page.text("problem")
         assert Page(browser, restarted).press("1") == support.OBJECTION
     assert confirmed_labels(store) == {ANSWER: ("resumption", None), MURMUR: ("listener_backchannel", None)}
 
@@ -155,12 +115,12 @@ def test_the_blind_modes(browser, tmp_path):
     with serving(store, "--mode=blind", "--kinds=wearer_entry") as address:
         page = Page(browser, address)
         page.type(Keys.ENTER)
-        assert page.text("suggestion") == "" and "no suggestion" in page.text("notice")
+        assert page.text("suggestion") == "" and "Choose a label" in page.text("problem")
         page.type("1")
-        assert "Choose the release" in page.text("notice")
-        assert page.press(Keys.ENTER) == ""
+        assert "Choose the release" in page.text("problem")
+        assert page.press(Keys.DOWN, Keys.ENTER) == ""
         page.press(Keys.LEFT)
-        assert "response, B at" in page.text("suggestion")
+        assert "response, B at" in page.text("people")
     with serving(store, "--mode=stretches") as address:
         page = Page(browser, address)
         assert page.value("document.querySelectorAll('#timeline :is(.anchor, .option), tr.focus').length") == 0
@@ -199,10 +159,65 @@ def test_the_clip_plays_on_into_the_next_file(browser, tmp_path):
         assert page.value("audio.paused && video.paused")
 
 
+@pytest.mark.parametrize("mode", ["review", "stretches"])
+def test_space_replays_a_clip_that_has_ended(browser, tmp_path, mode):
+    store = mined(tmp_path, dinner("IS1008a"))
+    write_wav(tmp_path / "media/IS1008a.Mix-Headset.wav", np.zeros(8000 * 20), 8000)
+    (tmp_path / "media/IS1008a.Corner.mp4").write_bytes(b"no video")
+    with reviewing(browser, store, mode=mode, media=tmp_path / "media") as page:
+        page.until("audio.readyState > 1 && document.getElementById('no-media').textContent.includes('the video file')")
+        for play in (lambda: page.type(" "), lambda: page.point("playback", "Play or pause"), lambda: page.type("r")):
+            play()
+            page.until("!audio.paused && audio.currentTime > 0.05 && audio.currentTime < 5")
+            page.value("audio.currentTime = 19.9")
+            page.until("audio.paused")
+
+
+def test_media_that_is_missing_or_too_short_is_mentioned(browser, store, tmp_path):
+    with reviewing(browser, store) as page:
+        assert "No media" in page.text("no-media") and "--media" in page.text("no-media") and not page.text("playback")
+    write_wav(tmp_path / "media/dinner.wav", np.zeros(8000), 8000)
+    with reviewing(browser, store, media=tmp_path / "media", kinds=["false_entry_handover"]) as page:
+        page.until("document.getElementById('no-media').textContent.includes('ends before this part')")
+
+
+OUT_OF_SIGHT = """
+[...document.querySelectorAll("#labels button, #people button, .remark, footer button, #notice, #problem")]
+  .filter(part => {
+    const box = part.getBoundingClientRect(), frame = part.closest("section, footer").getBoundingClientRect();
+    return box.bottom > Math.min(frame.bottom, innerHeight) || box.right > innerWidth;
+  }).map(part => part.textContent)
+""".strip()
+
+
+@pytest.mark.parametrize("height", [600, 480])  # the second is what a 600 px window's toolbars leave
+def test_labels_notices_and_names_fit_a_low_window(browser, tmp_path, height):
+    names = {"W": "Wilhelmina_Okafor", "B": "Bartholomew_Nguyen"}
+    scene = [each._replace(speaker=names.get(each.speaker, each.speaker), target=None) for each in support.SCENE]
+    store = mined(tmp_path, dinner(scenes=2, scene=scene, wearers=(names["W"],)))
+    annotate("prelabel", store, rules=True)
+    items = list(support.exported(store, kinds="wearer_entry,int_yield"))
+    decide(store, dict.fromkeys(items[:8], "ambiguous"))
+    decide(store, dict.fromkeys(items[:2], "wrong_timing"), "bob")
+    size = {"width": 1280, "height": height, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
+    try:
+        for mode in ("review", "second_opinion", "disputes", "blind", "stretches"):
+            with reviewing(browser, store, "bob", mode, sample=12, kinds=["wearer_entry", "int_yield"]) as page:
+                assert not page.value(OUT_OF_SIGHT)
+                page.press(Keys.ENTER if mode == "stretches" else "v")
+                page.type(Keys.ENTER, after_ms=0)
+                assert page.subject and page.text("notice") and page.text("problem") and not page.value(OUT_OF_SIGHT)
+                assert {f"{names['W']} (wearer)", names["B"]} <= set(page.texts("#timeline .lane"))
+    finally:
+        browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
 TIME_TO_PAINT = """
-const [done] = arguments, start = performance.now();
-const painted = () => requestAnimationFrame(() => setTimeout(() => done(performance.now() - start)));
+const [done] = arguments, now = () => Performance.prototype.now.call(performance), start = now();
+const painted = () => requestAnimationFrame(() => setTimeout(() => done(now() - start)));
 new MutationObserver((_, observer) => { observer.disconnect(); painted(); }).observe(document.body, {attributes: true});
+clock += 5000;
 document.dispatchEvent(new KeyboardEvent("keydown", {key: "a"}));
 """
 
@@ -221,7 +236,7 @@ def test_40000_items(browser, tmp_path):
         steps = []
         with support.open_session(store) as session:
             session.store.database.set_progress_handler(lambda: steps.append(1), 1)
-            support.give(session, session.queue[-10], "ambiguous")
+            support.give(session, session.queue.subjects[-10], "ambiguous")
         return len(steps)
 
     assert sqlite_steps(store) < 2 * sqlite_steps(mined(tmp_path / "small"))

@@ -96,7 +96,7 @@ def test_a_reviewer_is_warned_before_a_decision_can_rule_out_the_freeze(tmp_path
     store = mined(tmp_path, *TALKS, split=SPLIT)
     for split, warned in (("train", False), ("all", True)):
         annotate("review", store, reviewer="ann", split=split)
-        assert ("cannot be frozen" in capsys.readouterr().err) == warned
+        assert ("rules out `freeze`" in capsys.readouterr().err) == warned
 
 
 def test_a_protocol_that_has_met_held_out_recordings_cannot_be_frozen(tmp_path):

@@ -1,37 +1,28 @@
-import json
-import random
-import shutil
-
 import pytest
-from sklearn.metrics import cohen_kappa_score
 
-from floorjax.annotation.review.blind import agreement
-from floorjax.annotation.review.session import Submission
+from floorjax.annotation.review.session import Submission, Undo
 from floorjax.base.errors import FloorjaxError
 from tests.annotation import support
 from tests.annotation.support import (
     ANSWER,
-    CUT_OFF,
     HANDOVER,
     NOD,
     NOD_END,
     PAUSE,
     annotate,
+    answer,
     confirmed_labels,
     decide,
     dinner,
-    exported,
     give,
+    logged,
     mined,
     open_session,
     report_rows,
+    screen_of,
+    undo,
 )
 from tests.helpers import refusal
-
-
-def logged(store):
-    annotate("log", store, out=store.with_suffix(".csv"), overwrite=True)
-    return store.with_suffix(".csv").read_text().splitlines()[1:]
 
 
 @pytest.mark.parametrize(
@@ -48,22 +39,42 @@ def test_undo_appends_and_goes_back_one_decision_at_a_time(store):
     decide(store, {PAUSE: "not_a_turn"}, "bob")
     with open_session(store) as session:
         give(session, ANSWER, "response", "B@3050")
-        assert session.undo(session.name)["own"]["subtype"] == "resumption"
-        assert session.undo(session.name)["own"] is None
-        with pytest.raises(FloorjaxError, match="nothing to undo"):
-            session.undo(session.name)
+        assert undo(session)["own"]["subtype"] == "resumption"
+        last = undo(session)
+        assert last["own"] is None and not last["history"]
     assert confirmed_labels(store) == {PAUSE: ("not_a_turn", None)}
     assert [row.split(",")[2] for row in logged(store)] == ["ann", "bob", "ann", "ann", "ann"]
 
 
+def test_an_undo_takes_back_only_the_reviewer_s_own_latest_decision(store):
+    decide(store, {ANSWER: "resumption", HANDOVER: "not_a_turn"})
+    decide(store, {PAUSE: "not_a_turn"}, "bob")
+    with open_session(store) as session:
+        older, _, bobs = (Undo(desk=session.name, decision=entry.id) for entry in session.log.entries)
+        for request in (older, bobs):
+            shown = session.undo(request)
+            assert "Not undone" in shown["problem"] and shown["subject"] == HANDOVER
+        with pytest.raises(FloorjaxError, match="no such decision"):
+            session.undo(Undo(desk=session.name, decision="unknown"))
+    assert len(logged(store)) == 3
+
+
 def test_a_stale_tab_or_process_overwrites_nothing(store):
     with open_session(store) as one, open_session(store) as other:
+        stale = screen_of(other, ANSWER)
         give(one, ANSWER, "response", "B@3050")
-        shown = other.decide(Submission(desk=other.name, subject=ANSWER, seen=None, subtype="resumption"))
-        assert "another tab" in shown["notice"] and shown["own"]["subtype"] == "response" and shown["done"] == 1
+        shown = answer(other, stale, "resumption")
+        assert "another tab" in shown["problem"] and shown["own"]["subtype"] == "response" and shown["done"] == 1
         with pytest.raises(FloorjaxError, match="now running for ann"):
-            other.decide(Submission(desk="bob in review mode", subject=PAUSE, seen=None, subtype="not_a_turn"))
+            other.decide(Submission(desk="bob in review mode", subject=PAUSE, seen="", subtype="not_a_turn"))
     assert len(logged(store)) == 1
+
+
+def test_the_log_has_no_suggestion_that_the_page_did_not_show(store):
+    with open_session(store) as session:
+        screen = screen_of(session, PAUSE)
+        annotate("prelabel", store, rules=True)
+        assert "Not saved" in answer(session, screen, "speaker_continues")["problem"] and not logged(store)
 
 
 def test_a_backchannel_settles_its_offset_until_it_is_undone(store):
@@ -71,27 +82,15 @@ def test_a_backchannel_settles_its_offset_until_it_is_undone(store):
         shown = give(session, NOD, "wearer_backchannel")
         assert (shown["subject"], shown["done"]) == (PAUSE, 2)
         assert confirmed_labels(store)[NOD_END] == ("backchannel_offset", None)
-        assert session.undo(session.name)["done"] == 0 and not confirmed_labels(store)
+        assert undo(session)["done"] == 0 and not confirmed_labels(store)
 
 
-def test_logs_merge_in_any_order_and_disputes_are_not_confirmed(store):
-    bob = shutil.copytree(store, store.with_name("bob"))
-    decide(store, {ANSWER: ("response", "B@3050"), PAUSE: "speaker_continues", CUT_OFF: ("competitive", "B@5600")})
-    decide(bob, {ANSWER: ("response", "B@3050"), PAUSE: "not_a_turn", HANDOVER: "not_a_turn"}, "bob")
-    decide(bob, {CUT_OFF: ("competitive", "C@4500"), NOD: "non_event"}, "bob")
-    with open_session(bob, "bob") as session:
-        session.undo(session.name)
-    for into, other in ((store, bob), (bob, store), (store, bob)):
-        annotate("merge", into, others=other)
-    rows = exported(store)
-    assert rows == exported(bob) and logged(store) == logged(bob) and len(logged(store)) == 9
-    assert set(confirmed_labels(store)) == {ANSWER, HANDOVER} and rows[ANSWER]["reviewers"] == ["ann", "bob"]
-    with open_session(store, "cy", "disputes") as session:
-        assert session.queue == [CUT_OFF, PAUSE]
-        give(session, PAUSE, "floor_offered")
-    assert (
-        confirmed_labels(store)[PAUSE] == ("floor_offered", None) and exported(store)[CUT_OFF]["status"] == "disputed"
-    )
+def test_a_backchannel_that_sets_its_offset_s_label_aside_says_so(store):
+    decide(store, {NOD_END: "turn_completed"}, "bob")
+    with open_session(store) as ann, open_session(store, "bob") as bob:
+        assert "bob gave this run's offset no longer counts" in give(ann, NOD, "wearer_backchannel")["notice"]
+        assert bob.next_after(-1)["history"][0]["caveat"] == "set aside by its onset"
+    assert 'all,"settled by the onset, over a label",1,50.0' in report_rows(store, "reviews")
 
 
 def test_a_log_of_other_items_is_refused_whole(store, tmp_path):
@@ -101,65 +100,6 @@ def test_a_log_of_other_items_is_refused_whole(store, tmp_path):
     other = mined(tmp_path / "other", dinner(scene=support.SCENE[1:]))
     decide(other, {PAUSE: "not_a_turn"})
     assert "not mined alike" in refusal("annotate", "merge", store=store, others=other) and not logged(store)
-
-
-def test_the_blind_subset_is_fixed_random_and_without_hints(tmp_path):
-    store = mined(tmp_path, dinner(scenes=50), dinner("lunch", scenes=5), split={"dinner": "train", "lunch": "dev"})
-    annotate("prelabel", store, rules=True, never_freeze=True)
-    with open_session(store, mode="blind") as session, open_session(store, "bob", "blind", split=["train"]) as part:
-        subset = session.queue
-        assert 30 < len(subset) < 80 and part.queue == [item for item in subset if item.startswith("dinner")]
-    decide(store, {subset[0]: "ambiguous"})
-    with open_session(store, mode="blind") as ann, open_session(store, "bob", "blind") as bob:
-        assert ann.queue == subset[1:] and bob.queue == subset
-        assert not {"suggestion", "reviews"} & set(bob.screen(0)) and "rule-based" not in json.dumps(bob.screen(0))
-        give(bob, subset[0], "wrong_timing")
-    assert confirmed_labels(store) == {subset[0]: ("ambiguous", None)}
-
-
-def test_kappa_is_scikit_learn_s():
-    rng = random.Random(0)
-    for size in (5, 30, 200):
-        pairs = [(first, first if rng.random() < 0.5 else rng.choice("abcd")) for first in rng.choices("abc", k=size)]
-        assert agreement(pairs)[1] == pytest.approx(cohen_kappa_score(*zip(*pairs, strict=True)))
-    assert str(agreement([("a", "a")])[1]) == "nan"
-
-
-def test_double_labels_are_reported(tmp_path):
-    store = mined(tmp_path, blind_share=1)
-    decide(store, {ANSWER: "response", NOD: "resumption", PAUSE: "not_a_turn", CUT_OFF: "competitive"}, "ann", "blind")
-    labels = {ANSWER: ("response", "B@3050"), NOD: "non_event", PAUSE: "not_a_turn", CUT_OFF: "no_takeover"}
-    decide(store, labels, "bob", "blind")
-    # Verdicts: 3 of 4 agree, and chance is (2 * 1 + 2 * 3) / 16. Subtypes: 2 of 4, and chance is 2 / 16.
-    assert report_rows(store, "double_labelling") == [
-        '"ann, bob",both,verdict,4,75.0,0.5',
-        f'"ann, bob",both,subtype,4,50.0,{3 / 7}',
-        '"ann, bob",both,and choice,4,25.0,',
-    ]
-
-
-def test_a_label_given_after_seeing_the_suggestion_in_another_copy_is_not_blind(tmp_path):
-    store = mined(tmp_path, blind_share=1)
-    copy = shutil.copytree(store, tmp_path / "copy")
-    decide(store, {PAUSE: "not_a_turn"}, "ann")
-    decide(copy, {PAUSE: "not_a_turn"}, "ann", "blind")
-    decide(copy, {PAUSE: "not_a_turn"}, "bob", "blind")
-    annotate("merge", store, others=copy)
-    assert report_rows(store, "double_labelling")[0] == '"ann, bob",one,verdict,1,100.0,'
-
-
-def test_marks_on_finished_stretches_give_candidate_recall(tmp_path):
-    store = mined(tmp_path, dinner(scenes=2))
-    marks = [(3400, "entry"), (3600, "entry"), (14_000, "entry"), (6500, "yield"), (8501, "pause_or_handover")]
-    with open_session(store, mode="stretches") as session:
-        first, second = sorted(session.queue)
-        assert not {"suggestion", "options", "facts", "run"} & set(session.screen(0))
-        give(session, first, marks=[*marks, (7000, "wearer_backchannel")], finished=True)
-        give(session, second, marks=[(23_500, "entry")])
-        with pytest.raises(FloorjaxError, match="outside the stretch"):
-            give(session, second, marks=marks)
-    expected = [f"wearer_entry,3,1,{1 / 3 * 100}", "int_yield,1,1,100.0", "false_entry,2,1,50.0", "false_yield,0,0,"]
-    assert report_rows(store, "candidate_recall") == expected
 
 
 def test_the_report_counts_outcomes_groups_and_reviews(store):

@@ -172,11 +172,11 @@ class Chat:
             return Reply(Result.BUSY, f"no reply within {self.endpoint.deadline_s:g} s")
         except httpx.HTTPError as error:
             return Reply(Result.BUSY, f"{type(error).__name__}: {error}")
-        error = _error_in(content)
-        if got.is_success and not error:
+        reported = _error_in(content)
+        if got.is_success and not reported:
             return _completion(content)
         text = content.decode(errors="replace")  # it is stored, and some services quote a bad key in it
-        return _failure(got, error or _Error(), text.replace(self._key, "[key]") if self._key else text)
+        return _failure(got, reported or _Error(), text.replace(self._key, "[key]") if self._key else text)
 
 
 def _error_in(content: bytes) -> _Error | None:

@@ -1,17 +1,17 @@
 """The workload and audit tables."""
 
 import collections
-import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from floorjax.annotation import frozen
-from floorjax.annotation.decisions import Log
+from floorjax.annotation.decisions import BLIND, DISPUTES, REVIEW, STRETCHES, Log
 from floorjax.annotation.items import KINDS
-from floorjax.annotation.outcomes import CONFIRMED, DISPUTED, Outcome, outcomes
+from floorjax.annotation.outcomes import CONFIRMED, DISPUTED, Outcome, consensus_on, outcomes, set_aside
 from floorjax.annotation.prelabel.backchannels import backchannel_counts
-from floorjax.annotation.review import blind
+from floorjax.annotation.review.agreement import MIN_PAIRS_FOR_INTERVAL, Pair, double_labels, kappa
+from floorjax.annotation.review.stretches import candidate_recall
 from floorjax.annotation.store import Selection, Store
 from floorjax.annotation.vocabulary import EVENT, EXCLUDE, GROUPS, HARD_NEGATIVE, Label, vocabulary
 from floorjax.base.errors import listed
@@ -42,10 +42,10 @@ def write_audit(
     store: Store, selection: Selection, data: PreparedDataset | None, out: Path
 ) -> tuple[list[Table], list[str]]:
     """Writes the annotation report, and returns its tables and caveats. Run again, it updates the same folder."""
-    log, ids, recordings = Log(store), list(store.select(selection)), store.recordings(selection.split)
+    log, onsets, recordings = Log(store), store.select(selection), store.recordings(selection.split)
     job = {"kind": "an annotation report", "store": str(store.folder.resolve()), "selection": str(selection)}
     with lock_output_dir(out, job):
-        cases = collections.Counter(map(_case, outcomes(log, ids, "counting")))
+        cases = collections.Counter(_case(log, outcome) for outcome in outcomes(log, list(onsets), "counting"))
         tables = [
             _workload(cases),
             _shares("outcomes", "Outcomes", cases, "verdict", (EVENT, HARD_NEGATIVE, EXCLUDE)),
@@ -53,7 +53,9 @@ def write_audit(
             _shares("subtypes", "Subtypes and reasons", cases, "subtype", list(vocabulary()["labels"])),
             _passes(cases),
             _reviews(cases),
-            _double_labelling(log, ids),
+            _reviewers(log, onsets, recordings),
+            _rulings(log, onsets),
+            _double_labelling(log, onsets),
             _candidate_recall(log, recordings),
             _calls(store),
             _backchannels(store, data, recordings),
@@ -61,6 +63,7 @@ def write_audit(
         digest = frozen.read_protocol(store).get("digest")
         caveats = [SIMULATED] if store.get("corpus") == "simulated" else []
         caveats += [
+            *_scope(store, selection, len(onsets)),
             "Suggestions come from a model or from rules. Only the counts marked human-confirmed are people's labels.",
             f"Annotation protocol {digest}." if digest else "The annotation protocol is not frozen.",
         ]
@@ -70,14 +73,25 @@ def write_audit(
     return tables, caveats
 
 
-def _case(outcome: Outcome) -> _Case:
+def _scope(store: Store, selection: Selection, selected: int) -> list[str]:
+    """A caveat that says which items are counted, unless all are."""
+    if not selection.flags:
+        return []
+    ((total,),) = store.query("SELECT count(*) FROM items")
+    return [
+        f"Partial: this counts {selected:,} of the store's {total:,} items, chosen by {' '.join(selection.flags)}. "
+        "Stretches and the corpus's backchannel labels follow --split alone, and model calls are the whole store's."
+    ]
+
+
+def _case(log: Log, outcome: Outcome) -> _Case:
     item, suggestion, consensus = outcome
     review = None
     if consensus.label:
         shown = consensus.decisions[0].body["suggested"]
         review = "no suggestion shown" if not shown else "relabelled"
         if consensus.by_onset:
-            review = "settled by the onset"
+            review = "settled by the onset" + (", over a label" if set_aside(log, item.id) else "")
         elif shown and shown["subtype"] == consensus.label.subtype:
             review = "accepted" if shown["choice"] == consensus.label.choice else "another choice"
     confirmed = consensus.label and Label(consensus.label.subtype)
@@ -157,26 +171,69 @@ def _reviews(cases: Cases) -> Table:
     return Table("reviews", "Human-confirmed items", ["kind", "what became of it", "items", "%"], rows, caption)
 
 
-def _double_labelling(log: Log, ids: Iterable[str]) -> Table:
+def _reviewers(log: Log, onsets: Mapping[str, str | None], recordings: Sequence[str]) -> Table:
+    counts: collections.Counter[tuple[str, str]] = collections.Counter()
+    wanted = set(recordings)
+    for subject in log.by_subject:
+        marked = log.latest(subject, STRETCHES).values()
+        counts.update(
+            (each.reviewer, STRETCHES) for each in marked if each.body["finished"] and each.recording in wanted
+        )
+        for mode in (REVIEW, DISPUTES, BLIND) if subject in onsets else ():
+            counts.update((reviewer, mode) for reviewer in log.latest(subject, mode))
+    rows: list[list[Cell]] = [
+        [reviewer, *(counts[reviewer, mode] for mode in (REVIEW, DISPUTES, BLIND, STRETCHES))]
+        for reviewer in sorted({reviewer for reviewer, _ in counts})
+    ]
+    columns = ["reviewer", "items reviewed", "rulings", "blind labels", "stretches"]
+    caption = "Everyone's reviews and rulings count towards the confirmed labels. Blind work confirms nothing."
+    return Table("reviewers", "Who decided", columns, rows, caption)
+
+
+def _rulings(log: Log, onsets: Mapping[str, str | None]) -> Table:
+    counts: collections.Counter[tuple[str, str, str]] = collections.Counter()
+    for item in log.by_subject.keys() & onsets.keys():
+        if ruler := consensus_on(log, item, onsets[item]).settled_by:
+            role = "a disputant" if ruler in log.latest(item, REVIEW) else "a third person"
+            counts[ruler, role, ", ".join(sorted(log.latest(item, DISPUTES).keys() - {ruler}))] += 1
+    rows: list[list[Cell]] = [[*key, count] for key, count in sorted(counts.items())]
+    return Table("rulings", "Settled disputes", ["settled by", "who was", "after a ruling by", "items"], rows)
+
+
+def _double_labelling(log: Log, onsets: Mapping[str, str | None]) -> Table:
+    by_raters, unpaired = double_labels(log, onsets)
     rows: list[list[Cell]] = []
-    for (one, other, both_blind), pairs in blind.double_labels(log, ids).items():
-        for level, fields in {"verdict": ["verdict"], "subtype": ["subtype"], "and choice": Label._fields}.items():
-            read = operator.attrgetter(*fields)
-            share, kappa = blind.agreement([(read(first), read(second)) for first, second in pairs])
-            # Choices have no categories in common between items, so no chance level.
-            scores = [Number(share), None if len(fields) > 1 else Number(kappa, scale=1, digits=2)]
-            rows.append([f"{one}, {other}", "both" if both_blind else "one", level, len(pairs), *scores])
-    columns = ["reviewers", "blind", "level", "items", "agreement %", "kappa"]
-    caption = "Cohen's kappa over all kinds. Where one was blind, the other saw the suggestion."
+    for (one, other, both_blind), pairs in by_raters.items():
+        for kind in (*KINDS, "all"):
+            if own := [pair for pair in pairs if kind in (pair.kind, "all")]:
+                rows += [[f"{one}, {other}", "both" if both_blind else "one", kind, *row] for row in _agreement(own)]
+    columns = ["reviewers", "blind", "kind", "level", "items", "agreement %", "kappa"]
+    caption = (
+        "Cohen's kappa, with chance computed within each kind, and a 95% bootstrap interval over items where there "
+        f"are at least {MIN_PAIRS_FOR_INTERVAL} and kappa varies. Where one was blind, the other saw the suggestion. "
+        f"Blind labels on items that nobody else has labelled: {unpaired:,}."
+    )
     return Table("double_labelling", "Double labelling", columns, rows, caption)
 
 
+def _agreement(pairs: Sequence[Pair]) -> list[list[Cell]]:
+    rows: list[list[Cell]] = []
+    for level in ("verdict", "subtype"):
+        ratings = [(kind, getattr(first, level), getattr(second, level)) for kind, first, second in pairs]
+        value, interval = kappa(ratings)
+        share = Number(ratio(sum(first == second for _, first, second in ratings), len(pairs)))
+        rows.append([level, len(pairs), share, Number(value, interval=interval, scale=1, digits=2)])
+    # Choices have no categories in common between items, so no chance level.
+    share = Number(ratio(sum(pair.first == pair.second for pair in pairs), len(pairs)))
+    return [*rows, ["and choice", len(pairs), share, None]]
+
+
 def _candidate_recall(log: Log, recordings: Sequence[str]) -> Table:
-    stretches, counts = blind.candidate_recall(log, recordings)
+    stretches, counts = candidate_recall(log, recordings)
     rows = [[family, marked, *_with_share(found, marked)] for family, (marked, found) in counts.items()]
     caption = (
-        f"Marks on {stretches} finished random stretches that have a candidate of their own within "
-        f"{log.store.settings.mark_tolerance_ms} ms."
+        f"Events marked on {stretches} finished random stretches that have a candidate of their own within "
+        f"{log.store.settings.mark_tolerance_ms} ms. Two people's marks that are so near each other are one event."
     )
     return Table("candidate_recall", "Candidate recall", ["family", "marked", "found", "recall %"], rows, caption)
 

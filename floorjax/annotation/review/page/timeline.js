@@ -1,7 +1,10 @@
 // Who speaks when, drawn as one lane a participant.
 
-const LEFT = 92, RIGHT = 14, TOP = 16, LANE = 30, BAR = 22, AXIS = 18;
-const svg = document.getElementById("timeline");
+import {byId} from "./dom.js";
+
+const RIGHT = 14, TOP = 13, LANE = 25, BAR = 20, BASELINE = 14, AXIS = 16, NAME_GAP = 10;
+const MAX_NAME_SHARE = 0.35;  // of the width
+const svg = byId("timeline");
 
 function shape(parent, tag, attributes, text) {
   const made = document.createElementNS(svg.namespaceURI, tag);
@@ -25,28 +28,40 @@ function runsOf(lines, first) {
   return runs;
 }
 
+// Writes the lanes' names, and returns how wide they are. Only a name that would crowd out the lanes is cut.
+function drawNames(screen, y) {
+  const widths = screen.lanes.map(speaker => {
+    const isWearer = speaker === screen.wearer, role = isWearer ? " (wearer)" : "";
+    const place = {x: 0, y: y(speaker) + BASELINE, class: isWearer ? "lane wearer" : "lane"};
+    const name = shape(svg, "text", place, speaker + role);
+    const room = svg.clientWidth * MAX_NAME_SHARE / name.getComputedTextLength();
+    if (room < 1) {
+      const letters = Math.floor(name.textContent.length * room) - role.length - 1;
+      name.textContent = `${speaker.slice(0, Math.max(1, letters))}…${role}`;
+      shape(name, "title", {}, speaker);
+    }
+    return name.getComputedTextLength();
+  });
+  return Math.max(...widths);
+}
+
 // Returns a function that puts the cursor at a time, or hides it.
 export function drawTimeline(screen, choice, {choose, seek}) {
-  const [first, last] = screen.window;
-  const width = svg.clientWidth - LEFT - RIGHT, bottom = TOP + screen.lanes.length * LANE;
-  const x = time => LEFT + (Math.min(Math.max(time, first), last) - first) / (last - first) * width;
+  const [first, last] = screen.window, bottom = TOP + screen.lanes.length * LANE;
   const y = speaker => TOP + screen.lanes.indexOf(speaker) * LANE + (LANE - BAR) / 2;
-  const rule = (time, style) => shape(svg, "line", {x1: x(time), x2: x(time), y1: TOP - 3, y2: bottom, class: style});
   svg.replaceChildren();
   svg.setAttribute("height", bottom + AXIS);
-  svg.onclick = ({clientX}) => seek(first + (clientX - svg.getBoundingClientRect().x - LEFT) / width * (last - first));
+  const left = drawNames(screen, y) + NAME_GAP, width = svg.clientWidth - left - RIGHT;
+  const x = time => left + (Math.min(Math.max(time, first), last) - first) / (last - first) * width;
+  const rule = (time, style) => shape(svg, "line", {x1: x(time), x2: x(time), y1: TOP - 3, y2: bottom, class: style});
+  svg.onclick = ({clientX}) => seek(first + (clientX - svg.getBoundingClientRect().x - left) / width * (last - first));
 
-  for (const speaker of screen.lanes) {
-    const wearer = speaker === screen.wearer;
-    shape(svg, "rect", {x: LEFT, y: y(speaker), width, height: BAR, class: "track"});
-    const name = wearer ? `${speaker.slice(0, 4)} (wearer)` : speaker.slice(0, 11);
-    shape(svg, "text", {x: 0, y: y(speaker) + 15, class: wearer ? "lane wearer" : "lane"}, name);
-  }
+  for (const speaker of screen.lanes) shape(svg, "rect", {x: left, y: y(speaker), width, height: BAR, class: "track"});
   const step = last - first > 16000 ? 2000 : 1000;
   const firstTick = Math.ceil((first - screen.time_ms) / step) * step;
   for (let offset = firstTick; screen.time_ms + offset <= last; offset += step) {
     rule(screen.time_ms + offset, "grid");
-    const place = {x: x(screen.time_ms + offset), y: bottom + 14, "text-anchor": "middle"};
+    const place = {x: x(screen.time_ms + offset), y: bottom + 12, "text-anchor": "middle"};
     shape(svg, "text", place, offset ? `${offset > 0 ? "+" : "−"}${Math.abs(offset) / 1000}` : "0 s");
   }
   for (const line of runsOf(screen.lines, first)) {
@@ -54,7 +69,7 @@ export function drawTimeline(screen, choice, {choose, seek}) {
     shape(svg, "rect", {...box, class: line.speaker === screen.wearer ? "wearer" : "", rx: 2});
     const room = Math.floor((box.width - 6) / 6), cut = line.text.length > room;
     const words = cut ? (room > 3 ? `${line.text.slice(0, room - 2)}…` : "") : line.text;
-    shape(shape(svg, "svg", box), "text", {x: 4, y: 15, class: "said"}, words);
+    shape(shape(svg, "svg", box), "text", {x: 4, y: BASELINE, class: "said"}, words);
   }
   if (screen.stretch) {
     for (const [start, end] of [[first, screen.stretch[0]], [screen.stretch[1], last]]) {
@@ -63,7 +78,7 @@ export function drawTimeline(screen, choice, {choose, seek}) {
     for (const [time, name] of screen.marks) {
       rule(time, "mark");
       const key = screen.labels.find(label => label.subtype === name).key;
-      shape(svg, "text", {x: x(time), y: 10, "text-anchor": "middle", class: "marked"}, key);
+      shape(svg, "text", {x: x(time), y: 9, "text-anchor": "middle", class: "marked"}, key);
     }
   } else {
     rule(screen.time_ms, "anchor");

@@ -1,0 +1,92 @@
+"""Finds the files from which the page plays a recording. The browser seeks in them, so nothing is decoded here."""
+
+import collections
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from floorjax.annotation.store import Store
+from floorjax.annotation.transcript import Span
+from floorjax.base.errors import FloorjaxError, listed
+from floorjax.corpora.probe import is_present
+from floorjax.timeline.clock import MAX_DURATION_MS
+from floorjax.timeline.recording import AUDIO_SUFFIXES, VIDEO_SUFFIXES, MediaFile
+
+_KINDS = dict.fromkeys(AUDIO_SUFFIXES, "audio") | dict.fromkeys(VIDEO_SUFFIXES, "video")
+_MIXES = (".mix-headset", ".mix-lapel")  # AMI's names for everyone's microphones together, the better first
+
+
+class Media:
+    """The media of a store's recordings, in `folder` or else where it was when the dataset was prepared."""
+
+    def __init__(self, store: Store, folder: Path | None) -> None:
+        if folder and not folder.is_dir():
+            raise FloorjaxError(f"{folder}: no such folder")
+        remembered = store.get("media_folder")
+        self.folder = folder.resolve() if folder else Path(remembered) if remembered else None
+        self._listed = dict(store.query("SELECT name, media FROM recordings"))
+        self._named: dict[str, list[Path]] = collections.defaultdict(list)
+        self._found: dict[str, list[MediaFile]] = {}
+        # A remembered folder may be all of someone's home, so only a folder that was asked for is searched in depth.
+        for path in sorted(self.folder.glob("**/*" if folder else "*")) if self.folder else ():
+            if path.suffix.lower() in _KINDS and (name := self._recording_of(path)) and is_present(path):
+                self._named[name].append(path)
+
+    def _recording_of(self, path: Path) -> str | None:
+        """The recording that a file is named after, with or without inner suffixes, as in IS1008a.Mix-Headset.wav."""
+        name = path.stem
+        while name and name not in self._listed:
+            name = name.rpartition(".")[0]
+        return name or None
+
+    def files(self, recording: str) -> list[MediaFile]:
+        """The files that the corpus lists for a recording and that are there or, with none, those named after it."""
+        if not self.folder or recording not in self._listed:
+            return []
+        if recording not in self._found:
+            in_corpus = (MediaFile(*entry) for entry in json.loads(self._listed[recording]))
+            self._found[recording] = [file for file in in_corpus if is_present(self.folder / file.path)] or [
+                MediaFile(kind, path.relative_to(self.folder).as_posix(), 0, MAX_DURATION_MS)
+                for kind in ("audio", "video")
+                if (path := _best(recording, [each for each in self._named[recording] if _kind(each) == kind]))
+            ]
+        return self._found[recording]
+
+    def clip(self, recording: str, window: Span) -> dict[str, Any]:
+        """The page's data on a window's media: by kind, the files that cover it, and why there are none, if so."""
+        (start, end), files = window, self.files(recording)
+        videos = {file.path for file in files if file.kind == "video"}  # whose own sound is not listed again
+        playlists: dict[str, list[dict[str, Any]]] = {}
+        for index, file in enumerate(files):
+            if file.start < end and start < file.end and (file.kind == "video" or file.path not in videos):
+                playlists.setdefault(file.kind, []).append({"index": index, "start": file.start, "end": file.end})
+        return {"media": playlists, "no_media": None if playlists else f"No media. {self._why_none(recording)}"}
+
+    def missing(self, recordings: Iterable[str]) -> str | None:
+        """A note on the recordings that have no media, or None if all have some."""
+        names = [name for name in recordings if not self.files(name)]
+        return f"No media for {listed(names, 3)}. {self._why_none(names[0])}" if names else None
+
+    def _why_none(self, recording: str) -> str:
+        if not self.folder:
+            return f"To play clips, start with --media=FOLDER, in which a file is named like {recording}.wav or .mp4."
+        if self.files(recording):
+            return f"The file for this part of {recording} is not in {self.folder}."
+        if rivals := [path.name for path in self._named[recording]]:
+            return f"Any of {listed(rivals, 3)} could be {recording}. Name the one to play {recording}.wav or .mp4."
+        example = next((MediaFile(*entry).path for entry in json.loads(self._listed[recording])), f"{recording}.wav")
+        return f"{self.folder} has no file like {example}. Give the right folder with --media."
+
+
+def _kind(path: Path) -> str:
+    return _KINDS[path.suffix.lower()]
+
+
+def _best(recording: str, paths: Sequence[Path]) -> Path | None:
+    """The file with the recording's plain name, else a mix of all microphones, else the only one."""
+    for inner_suffix in ("", *_MIXES):
+        for path in paths:
+            if path.stem.removeprefix(recording).lower() == inner_suffix:
+                return path
+    return paths[0] if len(paths) == 1 else None
