@@ -87,6 +87,8 @@ def test_only_the_recording_s_own_media_is_served(tmp_path):
         with client.get("/key/media/dinner/0", headers={"Range": "bytes=2-4"}) as part:
             assert part.data == b"234"
         assert client.get("/key/media/dinner/1").status_code == client.get("/key/media/lunch/1").status_code == 404
+        (tmp_path / "outside.wav").rename(folder / "outside.wav")
+        assert [file.path for file in Media(session.store, folder).files("dinner")] == ["a.wav", "outside.wav"]
 
 
 @pytest.mark.parametrize(

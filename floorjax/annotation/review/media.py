@@ -9,7 +9,8 @@ from typing import Any
 from floorjax.annotation.store import Store
 from floorjax.annotation.transcript import Span
 from floorjax.base.errors import FloorjaxError, listed
-from floorjax.corpora.probe import is_present
+from floorjax.base.names import clean_name
+from floorjax.base.reading import is_present
 from floorjax.timeline.clock import MAX_DURATION_MS
 from floorjax.timeline.recording import AUDIO_SUFFIXES, VIDEO_SUFFIXES, MediaFile
 
@@ -26,32 +27,51 @@ class Media:
         remembered = store.get("media_folder")
         self.folder = folder.resolve() if folder else Path(remembered) if remembered else None
         self._listed = dict(store.query("SELECT name, media FROM recordings"))
-        self._named: dict[str, list[Path]] = collections.defaultdict(list)
+        self._by_clean_name = {clean_name(recording): recording for recording in self._listed}
+        self._by_file_name: dict[str, list[Path]] = collections.defaultdict(list)
+        self._named: dict[str | None, list[Path]] = collections.defaultdict(list)
         self._found: dict[str, list[MediaFile]] = {}
         # A remembered folder may be all of someone's home, so only a folder that was asked for is searched in depth.
         for path in sorted(self.folder.glob("**/*" if folder else "*")) if self.folder else ():
-            if path.suffix.lower() in _KINDS and (name := self._recording_of(path)) and is_present(path):
-                self._named[name].append(path)
+            if path.suffix.lower() in _KINDS and is_present(path):
+                self._by_file_name[path.name].append(path)
+                self._named[self._recording_of(path)].append(path)
 
     def _recording_of(self, path: Path) -> str | None:
         """The recording that a file is named after, with or without inner suffixes, as in IS1008a.Mix-Headset.wav."""
-        name = path.stem
-        while name and name not in self._listed:
+        name = clean_name(path.stem)
+        while name and name not in self._by_clean_name:
             name = name.rpartition(".")[0]
-        return name or None
+        return self._by_clean_name.get(name)
 
     def files(self, recording: str) -> list[MediaFile]:
         """The files that the corpus lists for a recording and that are there or, with none, those named after it."""
         if not self.folder or recording not in self._listed:
             return []
         if recording not in self._found:
-            in_corpus = (MediaFile(*entry) for entry in json.loads(self._listed[recording]))
-            self._found[recording] = [file for file in in_corpus if is_present(self.folder / file.path)] or [
-                MediaFile(kind, path.relative_to(self.folder).as_posix(), 0, MAX_DURATION_MS)
-                for kind in ("audio", "video")
-                if (path := _best(recording, [each for each in self._named[recording] if _kind(each) == kind]))
-            ]
+            found = self._present(self.folder, recording) or self._named_after(self.folder, recording)
+            self._found[recording] = found
         return self._found[recording]
+
+    def _in_corpus(self, recording: str) -> list[MediaFile]:
+        return [MediaFile(*entry) for entry in json.loads(self._listed[recording])]
+
+    def _present(self, folder: Path, recording: str) -> list[MediaFile]:
+        """Nothing outside the folder is served, so a link that leaves it means the one file of its name inside."""
+        files = []
+        for file in self._in_corpus(recording):
+            link = Path(file.path)
+            paths = self._by_file_name[link.name] if link.is_absolute() or ".." in link.parts else [folder / link]
+            if len(paths) == 1 and is_present(paths[0]):
+                files.append(file._replace(path=paths[0].relative_to(folder).as_posix()))
+        return files
+
+    def _named_after(self, folder: Path, recording: str) -> list[MediaFile]:
+        return [
+            MediaFile(kind, path.relative_to(folder).as_posix(), 0, MAX_DURATION_MS)
+            for kind in ("audio", "video")
+            if (path := _best(recording, [each for each in self._named[recording] if _kind(each) == kind]))
+        ]
 
     def clip(self, recording: str, window: Span) -> dict[str, Any]:
         """The page's data on a window's media: by kind, the files that cover it, and why there are none, if so."""
@@ -75,7 +95,7 @@ class Media:
             return f"The file for this part of {recording} is not in {self.folder}."
         if rivals := [path.name for path in self._named[recording]]:
             return f"Any of {listed(rivals, 3)} could be {recording}. Name the one to play {recording}.wav or .mp4."
-        example = next((MediaFile(*entry).path for entry in json.loads(self._listed[recording])), f"{recording}.wav")
+        example = next((file.path for file in self._in_corpus(recording)), f"{recording}.wav")
         return f"{self.folder} has no file like {example}. Give the right folder with --media."
 
 
@@ -87,6 +107,6 @@ def _best(recording: str, paths: Sequence[Path]) -> Path | None:
     """The file with the recording's plain name, else a mix of all microphones, else the only one."""
     for inner_suffix in ("", *_MIXES):
         for path in paths:
-            if path.stem.removeprefix(recording).lower() == inner_suffix:
+            if clean_name(path.stem).removeprefix(clean_name(recording)).lower() == inner_suffix:
                 return path
     return paths[0] if len(paths) == 1 else None
