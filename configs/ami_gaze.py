@@ -1,4 +1,4 @@
-"""The person-set study on AMI's 13 gaze meetings, one series left out at a time: 126 fits, on oracle inputs.
+"""The person-set study on AMI's 13 gaze meetings, one series left out at a time: 144 fits, on oracle inputs.
 
     floorjax study --config=ami_gaze --data=DATA --out=DIR
 

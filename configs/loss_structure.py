@@ -1,6 +1,8 @@
-"""The three dense objectives on a fixed budget. The nine runs are locked together, then scored on test (or dev).
+"""The three dense objectives on a fixed budget. The nine runs train on train and dev, for one locked test.
 
     floorjax study --config=loss_structure --data=DATA --out=DIR
+    floorjax freeze --run=DIR
+    floorjax test --run=DIR --data=DATA --out=TEST
 
 docs/results.md has its times and scores.
 """

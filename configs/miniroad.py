@@ -2,8 +2,8 @@
 
     floorjax train --config=miniroad --data=DATA --out=RUN
 
-The network, loss and optimiser are the published ones. Unlike the published recipe, every row of a 128-row window gets
-a loss, and the epoch is selected on dev. Oracle and simulated streams are narrow, so there the network is too.
+The network, loss, optimiser and number of updates are the published ones; docs/studies.md lists what differs. Oracle
+and simulated streams are narrow, so there the network is too.
 """
 
 from floorjax.configs._streams import streams_of
@@ -29,12 +29,12 @@ def get_config(corpus: str) -> RunConfig:
     )
     config = RunConfig(
         model=model,
-        optimiser=Optimiser(epochs=10, learning_rate=1e-4, schedule="constant", weight_decay=0.05, clip_norm=0),
+        optimiser=Optimiser(epochs=120, learning_rate=1e-4, schedule="constant", weight_decay=0.05, clip_norm=0),
         batching=Batching(batch_size=8, window_rows=128, context_rows=0),
     )
     if not facts_of(corpus).annotations_only and not facts_of(corpus).simulated:
         return config
     narrow = {"model.embed_width": 64, "model.width": 32, "optimiser.learning_rate": 2e-3, "batching.batch_size": 16}
-    return config.changed(
-        narrow | ({"optimiser.epochs": 4, "batching.epoch_share": 0.25} if facts_of(corpus).partly_annotated else {})
-    )
+    # AMI is so large that a quarter of it makes an epoch.
+    large = {"optimiser.epochs": 16, "batching.epoch_share": 0.25}
+    return config.changed(narrow | (large if facts_of(corpus).partly_annotated else {"optimiser.epochs": 40}))

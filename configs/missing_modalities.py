@@ -21,6 +21,7 @@ def get_config(corpus: str) -> StudyConfig:
         for suffix, chance in (("", 0.0), ("_masked", 0.5))
     ]
     comparisons = [(f"{arm.name}_masked", arm.name) for arm in arms]
-    return study.changed(
-        {"analysis": "missing_modalities", "variants": variants, "comparisons": comparisons, "headline": ""}
-    )
+    # Each arm is compared only with itself.
+    unmatched = {"headline": "", "match_every_arm": False, "teach_every_arm": False}
+    own = {"analysis": "missing_modalities", "variants": variants, "comparisons": comparisons}
+    return study.changed(own | unmatched)

@@ -36,5 +36,7 @@ def get_config(corpus: str) -> StudyConfig:
             "variants": [variant.plain() for variant in (arms[BASE], *sets)],
             "comparisons": [(name, BASE) for name in conditions],
             "headline": "",
+            "match_every_arm": False,
+            "teach_every_arm": False,
         }
     )

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from floorjax.api import (
+        compare,
         evaluate,
         freeze,
         load_config,
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
         load_plugin,
         load_run,
         make_dataset,
+        paper,
         predict,
         prepare,
         study,
@@ -29,6 +31,7 @@ __all__ = [
     "RunConfig",
     "StudyConfig",
     "Variant",
+    "compare",
     "evaluate",
     "freeze",
     "load_config",
@@ -36,6 +39,7 @@ __all__ = [
     "load_plugin",
     "load_run",
     "make_dataset",
+    "paper",
     "predict",
     "prepare",
     "register_branch",

@@ -49,7 +49,7 @@ class Predictions(Mapping[str, Forecast]):
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class StudyReport:
-    """A finished study. Printed, it is its headlines."""
+    """A finished study or comparison. Printed, it is its headlines."""
 
     folder: Path  # with report.html, results.csv and events.csv
     summary: dict[str, Any]  # as in summary.json
@@ -127,7 +127,7 @@ def evaluate(
     layout: str = "floorjax",
     events: PathLike | None = None,
 ) -> "Scores":
-    """Scores a run, or predictions. Any score on test goes into the dataset's ledger first.
+    """Scores a run, or predictions. Any score on test goes into the ledger first.
 
     Args:
         predictions: what `predict` gave, a folder of saved predictions, or each view's (rows, 10, 3) probabilities.
@@ -220,6 +220,59 @@ def study(
     whole = StudyConfig.of(load_config(config, data) if isinstance(config, str | os.PathLike) else config)
     headlines = run_study(swept(whole, sweep, data) if sweep else whole, data, folder)
     return StudyReport(folder, read_json(folder / SUMMARY), headlines)
+
+
+def compare(
+    data: Data,
+    models: Sequence[PathLike | tuple[str, PathLike]],
+    out: PathLike,
+    split: Split = "dev",
+    oracles: Sequence[str] = (),
+    calibration: Split | None = None,
+    layout: str = "floorjax",
+    **options: Any,
+) -> StudyReport:
+    """Scores runs, studies and folders of saved predictions on the same events.
+
+    Args:
+        models: folders, or (name, folder) pairs. Folders of one name are the seeds of one model.
+        oracles: the names of models that read annotations, where floorjax cannot know it.
+        options: reference, timing, exploratory, common_rows, dense_intervals, draws and seed, as the command's flags.
+    """
+    from floorjax.report.summary import SUMMARY
+    from floorjax.scoring import compare as scoring
+    from floorjax.studies.entries import Entry, load_models
+
+    dataset, folder, how = load_dataset(data), _path(out), scoring.Comparing().changed(options)
+    names = _select(dataset, split)
+
+    def load(path: Path, is_run: bool) -> "PredictionSet":
+        if is_run:
+            return prediction_set(dataset, names, None, path, how.timing, None, layout)
+        return prediction_set(dataset, names, path, None, how.timing, calibration, layout)
+
+    entries = [Entry(x[0], _path(x[1])) if isinstance(x, tuple) else Entry("", _path(x)) for x in models]
+    loaded = load_models(entries, dataset, names, how.timing, load, oracles)
+    headlines = scoring.compare(loaded, dataset, names, folder, how)
+    return StudyReport(folder, read_json(folder / SUMMARY), headlines)
+
+
+def paper(
+    report: StudyReport | PathLike,
+    models: Sequence[str] = (),
+    columns: Sequence[str] = (),
+    cases: Sequence[str] = (),
+    names: Mapping[str, str] | None = None,
+    out: PathLike | None = None,
+) -> list[Path]:
+    """Renders a report's paper/ folder again with these choices, from its stored figures. Returns the .tex files."""
+    from floorjax.base.settings import validated
+    from floorjax.report.paper.folder import render_paper
+    from floorjax.report.paper.style import Style
+
+    style = validated(Style, {"models": models, "columns": columns, "cases": cases, "names": names or {}}, "paper")
+    folder = report.folder if isinstance(report, StudyReport) else _path(report)
+    return render_paper(folder, style, _path(out) if out else None)
 
 
 def make_dataset(config: "RunConfig | PathLike", data: Data, split: Split = "train", epoch: int = 0) -> Any:

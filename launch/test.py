@@ -1,4 +1,4 @@
-"""Scores a frozen run or study on the test split, at its saved thresholds. The look goes into the data's ledger.
+"""Scores a frozen run or study on the test split, at its saved thresholds. The look goes into the ledger.
 
 floorjax test --run=RUN --data=DATA --out=DIR
 """

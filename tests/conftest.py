@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 os.environ.setdefault("JAX_PLATFORMS", "cpu")
+os.environ["JAX_COMPILATION_CACHE_DIR"] = str(Path(__file__).parents[1] / ".pytest_cache" / "compiled")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
 
@@ -13,6 +14,17 @@ SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 SHARED_MODELS = SHARED_DATA.with_name("models")
 os.environ["FLOORJAX_MODELS"] = str(SHARED_MODELS)
 QUIET = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_real_ledger(tmp_path_factory):
+    """For the fixtures that outlive a test."""
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
+@pytest.fixture(autouse=True)
+def own_ledger(no_real_ledger, tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
 
 
 @pytest.fixture(scope="session")
@@ -38,6 +50,14 @@ def simulated(tmp_path_factory):
     from floorjax import prepare
 
     return prepare("simulated", tmp_path_factory.mktemp("simulated"), recordings=10, seconds=120)
+
+
+@pytest.fixture
+def copied(simulated, tmp_path):
+    """A copy of that corpus, with a ledger of its own."""
+    from floorjax import load_dataset
+
+    return load_dataset(shutil.copytree(simulated.folder, tmp_path / "copied"))
 
 
 @pytest.fixture(scope="session")

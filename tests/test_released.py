@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -78,7 +79,8 @@ def in_a_copy(released, tmp_path, monkeypatch):
 
 def assert_same_summary(folder, released_folder):
     now, then = (flattened(json.loads(Path(each, "summary.json").read_text())) for each in (folder, released_folder))
-    for key in then.keys() - {"earlier_looks", "labels"}:
+    changed = re.compile(r"^(earlier_looks|labels|verdict.*|bootstrap.clusters)$|\.(low|high|undefined_draws)$")
+    for key in (key for key in then if not changed.search(key)):
         assert now[key] == pytest.approx(then[key], abs=2e-3), key
 
 
@@ -113,9 +115,12 @@ def test_the_unfinished_run_resumes_to_the_same_weights(capsys):
 
 
 def test_the_frozen_study_stays_as_it_is_and_tests_alike():
-    files = {path: path.stat().st_mtime_ns for path in Path("study").rglob("*.json")}
+    files = {path: path.stat().st_mtime_ns for path in Path("study").rglob("*.json") if path.name != "summary.json"}
+    report = Path("study/summary.json").read_text()
     floorjax("study", out="study", **STUDY)
     assert files == {path: path.stat().st_mtime_ns for path in files}
+    assert Path("study/report-0.1.0/summary.json").read_text() == report and Path("study/paper/main.tex").exists()
+    assert_same_summary("study", "study/report-0.1.0")
     assert "is frozen" in refusal("study", out="study", **STUDY | {"seeds": "0,1"})
     floorjax("test", run="study", data="data", out="again")
     assert_same_summary("again", "study_test")

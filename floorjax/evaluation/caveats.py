@@ -3,14 +3,48 @@
 import dataclasses
 import functools
 import itertools
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from floorjax.base.errors import listed
+from floorjax.evaluation.operating import HEADLINE, RECALLS
 from floorjax.evaluation.truth import Truth
 from floorjax.store.prepared import PreparedDataset
 
 SIMULATED = "Simulated data: these numbers say nothing about real conversations."
+UNDECLARED = (
+    "Outside looks undeclared: any looks made without floorjax are not in the count. Declare them, or that there were "
+    "none, with `floorjax ledger --declare`."
+)
+PROTOCOL = "Protocol "  # starts the last sentence, which is no caveat
+_RECALL_TOLERANCE = 0.1
+_SHORT = {"simulated data": "simulated", "oracle inputs": "oracle", "smoke size": "smoke"}
+
+
+def status_words(caveats: Sequence[str]) -> list[str]:
+    """Each caveat's first clause. These stay with a table or figure when it leaves its report."""
+    clauses = (re.split(r"[;,(]|:(?! \d+\.$)|\.(?: |$)", x)[0].strip() for x in caveats if not x.startswith(PROTOCOL))
+    lowered = (clause[0].lower() + clause[1:] if clause[1:2].islower() else clause for clause in clauses)
+    return list(dict.fromkeys(_SHORT.get(clause, clause) for clause in lowered))
+
+
+def status_of(caveats: Sequence[str]) -> str:
+    """Those clauses as one line."""
+    return ", ".join(status_words(caveats))
+
+
+def recall_remarks(models: Mapping[str, Sequence[Mapping[str, Any]]]) -> list[str]:
+    """A caveat for the models, each with one set of metrics a seed, whose frozen thresholds missed their recall."""
+    target, missed = float(RECALLS[HEADLINE]), []
+    for name, seeds in models.items():
+        recalls = [x["response"]["frozen"][HEADLINE]["recall"] for x in seeds if x["response"]["frozen"]]
+        if recalls and abs(np.mean(recalls) - target) > _RECALL_TOLERANCE:
+            missed.append(f"{np.mean(recalls):.0%} for {name}")
+    text = f"Frozen thresholds missed their recall: it is {listed(missed)}, where {target:.0%} was meant."
+    return [text] if missed else []
 
 
 def data_caveats(data: PreparedDataset) -> list[str]:
@@ -28,6 +62,11 @@ class Origin(NamedTuple):
     remarks: Sequence[str] = ()
 
 
+def merged(origins: Sequence[Origin]) -> Origin:
+    """These origins as one, without repeats."""
+    return Origin(*(list(dict.fromkeys(itertools.chain(*field))) for field in zip(*origins, strict=True)))
+
+
 @dataclasses.dataclass(frozen=True)
 class Caveats:
     """What limits a result: oracle inputs, overlap with training or tuning data, and earlier looks at test."""
@@ -39,13 +78,13 @@ class Caveats:
 
     @functools.cached_property
     def origin(self) -> Origin:
-        """All the origins merged into one, without repeats."""
-        return Origin(*(list(dict.fromkeys(itertools.chain(*field))) for field in zip(*self.origins, strict=True)))
+        """What is known of all the forecasts together."""
+        return merged(self.origins)
 
     @property
     def exploratory(self) -> bool:
-        """Whether the result has no frozen thresholds, or was scored on test without a lock."""
-        return not self.calibrated or bool(self.truth.access and not self.truth.access.lock)
+        """Whether the result was scored on test without a lock or, off test, has no frozen thresholds."""
+        return not self.truth.access.lock if self.truth.access else not self.calibrated
 
     @property
     def scope(self) -> str:
@@ -61,12 +100,13 @@ class Caveats:
         if origin.privileged:
             caveats.append(f"Oracle inputs ({listed(origin.privileged)}): made from annotations, and not deployable.")
         if access:
-            kind = (
-                f"Locked test (lock {access.lock:.12})" if access.lock else "Exploratory: scored on test with no lock"
-            )
-            caveats.append(f"{kind}. Earlier looks at the test split: {access.earlier_looks}.")
+            locked = f"Locked test (lock {access.lock or '':.12})."
+            caveats.append(locked if access.lock else "Exploratory: scored on test with no lock.")
+            caveats.append(f"Earlier looks at the test split: {access.earlier_looks}.")
+            caveats += [] if access.declared else [UNDECLARED]
         if not self.calibrated:
-            caveats.append("Exploratory: there is no calibration split, so there are no frozen figures.")
+            heading = "Exploratory" if self.exploratory else "Matched figures only"
+            caveats.append(f"{heading}: there is no calibration split, so there are no frozen figures.")
         if seen := origin.trained_on:
             caveats.append(f"Trained on {len(seen)} of the scored recordings: this is not a held-out result.")
         if seen := origin.tuned_on:
@@ -78,7 +118,7 @@ class Caveats:
         if not truth.has_addressees:
             caveats.append("No addressee labels: recall is over all responses, and third-party metrics are undefined.")
         stamp = truth.data.protocol.stamp(truth.timing)
-        return [*caveats, f"Protocol {stamp['id']}, settings {stamp['settings_hash']}."]
+        return [*caveats, f"{PROTOCOL}{stamp['id']}, settings {stamp['settings_hash']}."]
 
     def header(self) -> dict[str, Any]:
         """The fields that every summary.json starts with: protocol, data, lock and caveats."""
@@ -93,5 +133,6 @@ class Caveats:
             "exploratory": self.exploratory,
             "lock": access.lock if access else None,
             "earlier_looks": access.earlier_looks if access else None,
+            "outside_looks_declared": access.declared if access else None,
             "labels": self.sentences(),
         }

@@ -1,100 +1,62 @@
-"""Several models on the same events, with paired intervals. A model has one set of forecasts for each seed."""
+"""Several models' forecasts of the same recordings: their metrics, and their paired differences."""
 
 import collections
-import functools
-import hashlib
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from floorjax.base.errors import FloorjaxError, listed
-from floorjax.base.settings import differences
-from floorjax.evaluation import operating
+from floorjax.base.errors import listed
+from floorjax.evaluation.clusters import Clusters, Draws
 from floorjax.evaluation.dense import has_dense, resampled_mean_map
-from floorjax.evaluation.event_scores import EventScores, event_scores, resampled_ap
+from floorjax.evaluation.differences import FALSE_ENTRIES, RESPONSE_AP, Differences
+from floorjax.evaluation.event_scores import EventScores, event_scores
 from floorjax.evaluation.metrics import Metrics, all_metrics
-from floorjax.evaluation.operating import HEADLINE, RECALLS, THIRD_PARTY, Thresholds
+from floorjax.evaluation.operating import Thresholds
+from floorjax.evaluation.rows import Masks, restricted
 from floorjax.evaluation.truth import Truth
 from floorjax.protocol.events import FAMILIES
-from floorjax.stats.bootstrap import Bootstrap, Estimate, estimate
+from floorjax.protocol.settings import LEAST_BLOCKS
+from floorjax.stats.bootstrap import Bootstrap
 from floorjax.store.predictions import Forecast
 
-# Metrics are named by their path in a summary.
-FALSE_ENTRIES = f"response.matched.{HEADLINE}.{THIRD_PARTY}"
-LATENCY = f"response.matched.{HEADLINE}.mean_latency_ms"
-RESPONSE_AP = "response.ap_2s"
 MEAN_MAP = "dense.mean_map"
 
 
-class Scored:
+class Scored(NamedTuple):
     """One seed's metrics and event scores, kept in place of its forecasts, which can be far larger."""
 
-    def __init__(
-        self, truth: Truth, forecasts: Mapping[str, Forecast], frozen: Thresholds | None, draws: np.ndarray
-    ) -> None:
-        self.metrics = all_metrics(truth, forecasts, frozen, by_recording=True)
-        self.families = {family: event_scores(truth, forecasts, family) for family in FAMILIES}
-        valid = b"".join(np.packbits(view.valid & forecasts[view.name].valid).tobytes() for view in truth.views)
-        self.rows_digest = hashlib.sha256(valid).hexdigest()
-        self.mean_map_by_draw = np.r_[self.metrics["dense"]["mean_map"], np.full(len(draws) - 1, np.nan)]
-        self._protocol, self._draws = truth.data.protocol, draws
-        self._ap, self._point = functools.cache(self._resample_ap), functools.cache(self._resample_point)
-
-    def by_draw(self, metric: str) -> np.ndarray:
-        """(draws,): FALSE_ENTRIES, LATENCY, RESPONSE_AP or a like metric in each bootstrap draw."""
-        family, name, *point = metric.split(".")
-        if metric == MEAN_MAP:
-            return self.mean_map_by_draw
-        if name == "matched":
-            return self._point(family, point[0])[point[1]]
-        assert name == "ap_2s"
-        return self._ap(family)
-
-    def _resample_ap(self, family: str) -> np.ndarray:
-        return resampled_ap(self.families[family], self._draws)
-
-    def _resample_point(self, family: str, recall: str) -> dict[str, np.ndarray]:
-        thresholds = operating.matched_thresholds(self.families[family], RECALLS[recall], self._draws)
-        return operating.operating_point(self.families[family], thresholds, self._protocol, self._draws)
+    metrics: Metrics
+    families: dict[str, EventScores]
+    mean_map_by_draw: np.ndarray
 
 
-class Comparison:
-    """Scores several models on the same rows and bootstrap draws, so that their differences are paired.
+class Comparison(Differences):
+    """Scores models on the same rows. They share one Truth, so two timings can never be ranked against each other.
 
-    All models share one Truth, so scores under two timings can never be ranked against each other.
+    `rows` are those that `evaluation.rows.shared_rows` found, which also checks that the models agree on them.
     """
 
-    def __init__(self, truth: Truth, bootstrap: Bootstrap, dense_intervals: bool = False) -> None:
-        self.truth, self.bootstrap, self.dense_intervals = truth, bootstrap, dense_intervals
-        self.draws = bootstrap.cluster_draws(truth.cluster_count)
+    def __init__(self, truth: Truth, bootstrap: Bootstrap, rows: Masks, dense_intervals: bool = False) -> None:
+        super().__init__(Clusters(truth.recording_of_block, truth.data.protocol, bootstrap))
+        self.truth, self.bootstrap, self.rows, self.dense_intervals = truth, bootstrap, rows, dense_intervals
         self.models: dict[str, list[Scored]] = collections.defaultdict(list)
         self.oracles: set[str] = set()
-        self._common: dict[str, np.ndarray] = {}
-
-    def use_common_rows(self, everyones: Iterable[Mapping[str, Forecast]]) -> None:
-        """Restricts later scoring to the (row, horizon) pairs that are valid in all of these sets of forecasts."""
-        for forecasts in everyones:
-            self._common = {view: own.valid & self._common.get(view, True) for view, own in forecasts.items()}
-
-    def restricted(self, forecasts: Mapping[str, Forecast]) -> dict[str, Forecast]:
-        """The forecasts, marked invalid outside the common rows. They are unchanged if none were set."""
-        return {view: own._replace(valid=own.valid & self._common.get(view, True)) for view, own in forecasts.items()}
+        held = [view.blocks[view.valid[:, 0] & rows[view.name][:, 0]] for view in truth.views]
+        self._dense_draws = self.clusters.draws(np.concatenate(held))
+        self._each_recording = self.clusters.each_recording(len(truth.names))
 
     def add(self, name: str, forecasts: Mapping[str, Forecast], frozen: Thresholds | None, oracle: bool) -> Scored:
-        """Scores the next seed of a model and adds it. It must be valid on the same rows as the first model."""
-        forecasts = self.restricted(forecasts)
-        scored = Scored(self.truth, forecasts, frozen, self.draws)
-        first, (reference, *_) = next(iter(self.models.items()), (name, [scored]))
-        if scored.rows_digest != reference.rows_digest:
-            changes = differences(_denominators(reference.metrics), _denominators(scored.metrics))
-            raise FloorjaxError(
-                f"{first} and {name} are not valid on the same rows ({listed(changes, 4) if changes else 'rows differ'}"
-                "); pass --common_rows to compare them on the rows that are valid in all"
-            )
-        if self.dense_intervals and has_dense(self.truth.views, forecasts):
-            scored.mean_map_by_draw[1:] = resampled_mean_map(self.truth.views, forecasts, self.draws[1:])
+        """Scores the next seed of a model and adds it."""
+        truth, forecasts = self.truth, restricted(forecasts, self.rows)
+        metrics = all_metrics(truth, forecasts, frozen, by_recording=True)
+        mean_map = np.full(len(self._dense_draws.counts), np.nan)
+        if self.dense_intervals and has_dense(truth.views, forecasts):
+            mean_map = resampled_mean_map(truth.views, forecasts, self._dense_draws)
+        mean_map[0] = metrics["dense"]["mean_map"]
+        scored = Scored(metrics, {family: event_scores(truth, forecasts, family) for family in FAMILIES}, mean_map)
         self.models[name].append(scored)
+        self.add_events(name, scored.families)
         if oracle:
             self.oracles.add(name)
         return scored
@@ -107,32 +69,61 @@ class Comparison:
         """Each named model's metrics, one set a seed, keyed by its display name."""
         return {self.shown(name): [scored.metrics for scored in self.models[name]] for name in names}
 
-    def events(self, name: str, family: str = "response") -> list[EventScores]:
-        """A model's event scores for one family, one entry a seed."""
-        return [scored.families[family] for scored in self.models[name]]
+    def draws(self, metric: str) -> Draws:
+        """The draws of the clusters that hold the metric's events or rows."""
+        return self._dense_draws if metric == MEAN_MAP else super().draws(metric)
 
-    def difference(self, name: str, reference: str, metric: str) -> Estimate:
-        """Model `name` minus model `reference` in one metric, with its paired bootstrap interval."""
-        return self.paired(*([scored.by_draw(metric) for scored in self.models[model]] for model in (name, reference)))
+    def by_draw(self, name: str, metric: str, draws: Draws | None = None) -> list[np.ndarray]:
+        """As for event metrics, but MEAN_MAP has only its own draws."""
+        if metric == MEAN_MAP:
+            return [scored.mean_map_by_draw for scored in self.models[name]]
+        return super().by_draw(name, metric, draws)
 
-    def paired(self, these: Sequence[np.ndarray], those: Sequence[np.ndarray]) -> Estimate:
-        """`these` minus `those`, with its interval. Each has a (draws,) array a seed; seeds are averaged per draw."""
-        return estimate(np.mean(these, axis=0) - np.mean(those, axis=0), self.truth.cluster_count)
+    def by_recording(self, name: str, reference: str, metric: str) -> dict[str, float]:
+        """Each recording's own difference, averaged over seeds. Thresholds are matched inside the recording."""
+
+        def own(model: str) -> np.ndarray:
+            if metric != MEAN_MAP:
+                return np.mean(self.by_draw(model, metric, self._each_recording), axis=0)
+            by_seed = (scored.metrics["by_recording"].values() for scored in self.models[model])
+            return np.mean([[figures["mean_map"] for figures in seed] for seed in by_seed], axis=0)
+
+        return dict(zip(self.truth.names, (own(name) - own(reference)).tolist(), strict=True))
+
+    @property
+    def headline_metric(self) -> str:
+        """Third-party false entries or, where nobody annotated addressees, response AP."""
+        return FALSE_ENTRIES if self.truth.has_addressees else RESPONSE_AP
 
     @property
     def method(self) -> str:
         """A sentence for captions that says how the intervals were computed."""
+        headline, others = (self._describe(self.draws(metric)) for metric in (self.headline_metric, RESPONSE_AP))
+        drawn = headline if headline == others else f"{headline} for third-party false entries, and {others} for AP"
         return (
-            f"Brackets are 95% intervals from a paired bootstrap of {self.truth.cluster_count} clusters "
-            f"({self.bootstrap.draws} draws, seed {self.bootstrap.seed}), conditional on the trained checkpoints."
+            f"Intervals are 95% t intervals, from the spread of the seeds and a paired bootstrap of {drawn} "
+            f"({self.bootstrap.draws} draws, seed {self.bootstrap.seed})."
         )
+
+    def remarks(self, names: Iterable[str]) -> list[str]:
+        """The caveats of the intervals between these models."""
+        draws, remarks = self.draws(self.headline_metric), []
+        if draws.too_few:
+            return [f"No intervals: the events lie in {self._describe(draws)}, and {LEAST_BLOCKS} are needed."]
+        if draws.of_blocks:
+            remarks.append(
+                f"About these recordings only: fewer than {self.clusters.protocol.least_recordings} hold the events, "
+                f"so the intervals resample {self._describe(draws)} and say nothing of other recordings."
+            )
+        if single := [name for name in names if len(self.models[name]) == 1]:
+            remarks.append(f"One seed: the intervals leave out how {listed(single)} would vary between training runs.")
+        return remarks
+
+    def _describe(self, draws: Draws) -> str:
+        unit = f"blocks of {self.clusters.protocol.block_ms / 1000:g} s" if draws.of_blocks else "recordings"
+        return f"{draws.clusters} {unit}"
 
 
 def shown_name(name: str, oracle: bool) -> str:
     """The display name of a model: its name, followed by "(oracle)" if it reads annotations."""
     return f"{name} (oracle)" if oracle else name
-
-
-def _denominators(metrics: Metrics) -> dict[str, Any]:
-    counts = {family: {key: metrics[family][key] for key in ("events", "censored", "dropped")} for family in FAMILIES}
-    return {**counts, "dense pairs": sum(metrics["dense"]["pairs_by_horizon"])}

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from floorjax.evaluation.clusters import Draws
 from floorjax.evaluation.truth import ViewTruth
 from floorjax.protocol.targets import CLASSES, OTHERS, WEARER
-from floorjax.stats.ranking import Sample, average_precision
+from floorjax.stats.ranking import average_precision
 from floorjax.stats.ratios import ratio
 from floorjax.store.predictions import Forecast
 from floorjax.timeline.clock import HORIZONS
@@ -16,24 +17,24 @@ from floorjax.timeline.clock import HORIZONS
 
 @dataclasses.dataclass(frozen=True)
 class Pairs:
-    """The valid (source row, target row) pairs of one horizon: (3, n) scores and targets, and (n,) clusters."""
+    """The valid (source row, target row) pairs of one horizon: (3, n) scores and targets, and (n,) blocks of time."""
 
     scores: np.ndarray
     targets: np.ndarray
-    clusters: np.ndarray
+    blocks: np.ndarray
 
 
 def horizon_pairs(views: Sequence[ViewTruth], forecasts: Mapping[str, Forecast], horizon: int) -> Pairs:
     """Pools the valid pairs of all views at one horizon, which counts from 0."""
-    scores, targets, clusters = [], [], []
+    scores, targets, blocks = [], [], []
     for view in views:
         forecast = forecasts[view.name]
         assert forecast.dense is not None
         rows = np.flatnonzero(view.valid[:, horizon] & forecast.valid[:, horizon])
         scores.append(np.take(forecast.dense[:, horizon], rows, axis=0).T)
         targets.append(np.take(view.targets, rows + horizon + 1, axis=0).T)
-        clusters.append(view.clusters[rows])
-    return Pairs(*(np.ascontiguousarray(np.concatenate(parts, axis=-1)) for parts in (scores, targets, clusters)))
+        blocks.append(view.blocks[rows])
+    return Pairs(*(np.ascontiguousarray(np.concatenate(parts, axis=-1)) for parts in (scores, targets, blocks)))
 
 
 def dense_metrics(views: Sequence[ViewTruth], forecasts: Mapping[str, Forecast]) -> dict[str, Any]:
@@ -49,7 +50,7 @@ def dense_metrics(views: Sequence[ViewTruth], forecasts: Mapping[str, Forecast])
         scores = [*pairs.scores, pairs.scores[WEARER].astype(np.float64) * pairs.scores[OTHERS]]
         targets = [*pairs.targets, pairs.targets[WEARER] & pairs.targets[OTHERS]]
         precision[horizon] = [average_precision(*column) for column in zip(scores, targets, strict=True)]
-        counts[horizon] = len(pairs.clusters)
+        counts[horizon] = len(pairs.blocks)
         prevalence[horizon] = [ratio(np.count_nonzero(column), len(column)) for column in targets]
     by_horizon, names = precision[:, : len(CLASSES)].mean(axis=1), (*CLASSES, "overlap")
     return {
@@ -62,13 +63,13 @@ def dense_metrics(views: Sequence[ViewTruth], forecasts: Mapping[str, Forecast])
     }
 
 
-def resampled_mean_map(views: Sequence[ViewTruth], forecasts: Mapping[str, Forecast], draws: np.ndarray) -> np.ndarray:
+def resampled_mean_map(views: Sequence[ViewTruth], forecasts: Mapping[str, Forecast], draws: Draws) -> np.ndarray:
     """(draws,): the mean mAP in each bootstrap draw."""
-    total = np.zeros(len(draws))
+    total = np.zeros(len(draws.counts))
     for horizon in range(HORIZONS):
         pairs = horizon_pairs(views, forecasts, horizon)
         for scores, targets in zip(pairs.scores, pairs.targets, strict=True):
-            total += Sample(scores, pairs.clusters, draws).average_precision(targets)
+            total += draws.sample(scores, pairs.blocks).average_precision(targets)
     return total / (HORIZONS * len(CLASSES))
 
 

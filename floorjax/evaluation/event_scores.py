@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from floorjax.evaluation.clusters import Draws
 from floorjax.evaluation.truth import Truth
 from floorjax.stats.ranking import Sample, average_precision
 from floorjax.stats.ratios import ratio
@@ -37,10 +38,11 @@ class EventScores:
         """(events,): whether the outcome is the wearer's change, by bin `horizon`."""
         return self.events["changed"] & (self.events["bin"] <= horizon)
 
-    def sample(self, draws: np.ndarray | None = None) -> Sample:
+    def sample(self, draws: Draws | None = None) -> Sample:
         """The 2 s scores as a Sample over these bootstrap draws or, with none, as the plain sample."""
-        clusters = np.zeros(len(self.events), int) if draws is None else self.events["cluster"]
-        return Sample(self.scores[:, -1], clusters, np.ones((1, 1), int) if draws is None else draws)
+        if draws is None:
+            return Sample(self.scores[:, -1], np.zeros(len(self.events), int), np.ones((1, 1), int))
+        return draws.sample(self.scores[:, -1], self.events["block"])
 
 
 def event_scores(truth: Truth, forecasts: Mapping[str, Forecast], family: str) -> EventScores:
@@ -90,7 +92,7 @@ def ranking_metrics(scored: EventScores) -> dict[str, Any]:
     }
 
 
-def resampled_ap(scored: EventScores, draws: np.ndarray) -> np.ndarray:
+def resampled_ap(scored: EventScores, draws: Draws | None = None) -> np.ndarray:
     """(draws,): the 2 s AP in each bootstrap draw."""
     observed = scored.observed()
     return observed.sample(draws).average_precision(observed.positive())

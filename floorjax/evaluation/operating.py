@@ -6,6 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from floorjax.base.settings import Settings
+from floorjax.evaluation.clusters import Draws
 from floorjax.evaluation.event_scores import EventScores
 from floorjax.evaluation.truth import Truth
 from floorjax.protocol.settings import Protocol
@@ -17,6 +18,7 @@ from floorjax.timeline.intervals import runs_of
 RECALLS = {"recall_70": Fraction(7, 10), "recall_80": Fraction(4, 5), "recall_90": Fraction(9, 10)}
 HEADLINE = "recall_80"
 THIRD_PARTY = "third_party_false_entry"
+MEAN_LATENCY = "mean_latency_ms"
 
 
 class Threshold(Settings):
@@ -28,6 +30,11 @@ class Threshold(Settings):
 
 
 Thresholds = dict[str, dict[str, Threshold]]  # by family, then by key of RECALLS
+
+
+def is_calibrated(thresholds: Thresholds | None) -> bool:
+    """Whether any threshold was fitted. Calibration recordings with no response or yield give none."""
+    return any(each.value is not None for family in (thresholds or {}).values() for each in family.values())
 
 
 def recall_population(scored: EventScores) -> tuple[str, EventScores]:
@@ -51,7 +58,7 @@ def error_populations(scored: EventScores) -> dict[str, EventScores]:
     }
 
 
-def matched_thresholds(scored: EventScores, recall: Fraction, draws: np.ndarray | None = None) -> np.ndarray:
+def matched_thresholds(scored: EventScores, recall: Fraction, draws: Draws | None = None) -> np.ndarray:
     """(draws,): the highest threshold at which `recall` of the positives fire, or NaN if there are none."""
     return recall_population(scored)[1].sample(draws).threshold_for(recall)
 
@@ -66,21 +73,23 @@ def fit_thresholds(scored: EventScores) -> dict[str, Threshold]:
     }
 
 
-def operating_point(
-    scored: EventScores, thresholds: np.ndarray, protocol: Protocol, draws: np.ndarray | None = None
+def operating_point(scored: EventScores, threshold: np.ndarray, protocol: Protocol) -> dict[str, np.ndarray]:
+    """Recall and error rates at a (1,) threshold. Responses add misses and mean latency in ms."""
+    populations = {"recall": recall_population(scored)[1], **error_populations(scored)}
+    point = {name: members.sample().share_firing(threshold) for name, members in populations.items()}
+    return point | (latency_point(scored, threshold, protocol) if scored.family == "response" else {})
+
+
+def latency_point(
+    scored: EventScores, thresholds: np.ndarray, protocol: Protocol, draws: Draws | None = None
 ) -> dict[str, np.ndarray]:
-    """Recall and error rates at each draw's threshold, each (draws,). Responses add misses and mean latency in ms."""
+    """The share of responses that are missed, and the mean latency in ms, at each draw's threshold."""
     positives = recall_population(scored)[1]
-    populations = {"recall": positives, **error_populations(scored)}
-    point = {name: members.sample(draws).share_firing(thresholds) for name, members in populations.items()}
-    if scored.family == "response":
-        distinct, which = np.unique(thresholds, return_inverse=True)
-        latencies, sample = response_latencies(positives, distinct), positives.sample(draws)
-        missed, size = np.isnan(latencies), np.where(np.isnan(thresholds), 0, sample.size)
-        point["missed"] = ratio(sample.total(missed, which), size)
-        counted = np.where(missed, protocol.missed_latency_ms, latencies)
-        point["mean_latency_ms"] = ratio(sample.total(counted, which), size)
-    return point
+    distinct, which = np.unique(thresholds, return_inverse=True)
+    latencies, sample = response_latencies(positives, distinct), positives.sample(draws)
+    missed, size = np.isnan(latencies), np.where(np.isnan(thresholds), 0, sample.size)
+    counted = np.where(missed, protocol.missed_latency_ms, latencies)
+    return {"missed": ratio(sample.total(missed, which), size), MEAN_LATENCY: ratio(sample.total(counted, which), size)}
 
 
 def response_latencies(responses: EventScores, thresholds: np.ndarray) -> np.ndarray:
@@ -90,7 +99,7 @@ def response_latencies(responses: EventScores, thresholds: np.ndarray) -> np.nda
     return np.where(fires.any(axis=-1), cutoffs - responses.events["anchor_ms"], np.nan)
 
 
-def yield_recall_at_rate_of(scored: EventScores, reference: EventScores, draws: np.ndarray) -> np.ndarray:
+def yield_recall_at_rate_of(scored: EventScores, reference: EventScores, draws: Draws | None = None) -> np.ndarray:
     """The best yield recall with no more false stops than `reference` has at the headline recall."""
     thresholds = matched_thresholds(reference, RECALLS[HEADLINE], draws)
     allowed = error_populations(reference)["false_stop"].sample(draws).firing(thresholds)

@@ -4,12 +4,13 @@ import dataclasses
 
 import numpy as np
 
+from floorjax.evaluation.clusters import Draws
 from floorjax.evaluation.event_scores import EventScores, resampled_ap
 
 STEPS = ("pre-boundary task", "shared anchors, pre-boundary score", "shared anchors, post-boundary score")
 
 
-def timing_steps(pre: EventScores, post: EventScores, draws: np.ndarray) -> list[np.ndarray]:
+def timing_steps(pre: EventScores, post: EventScores, draws: Draws) -> list[np.ndarray]:
     """The 2 s AP in each draw, for each of STEPS.
 
     The last two have the same anchors and the same pre-boundary labels, so they differ only in whether the score was

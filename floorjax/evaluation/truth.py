@@ -25,7 +25,7 @@ EventSource = Callable[[View, Timing, Protocol], Sequence[Event]]
 
 EVENT = np.dtype(
     [
-        *((name, "i4") for name in ("view", "cluster", "anchor_ms", "source_row", "bin", "window", "change_ms")),
+        *((name, "i4") for name in ("view", "block", "anchor_ms", "source_row", "bin", "window", "change_ms")),
         ("outcome", "U10"),
         ("addressee", "U11"),
         ("changed", "?"),  # the outcome is the wearer's change
@@ -42,14 +42,14 @@ EVENT = np.dtype(
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class ViewTruth:
-    """One view's ground truth by row: dense targets, valid pairs and bootstrap clusters."""
+    """One view's ground truth by row: dense targets, valid pairs and blocks of time."""
 
     name: str
     recording: str
     targets: np.ndarray  # (rows, 3)
     valid: np.ndarray  # (rows, HORIZONS)
     third_party_talk: np.ndarray  # (rows,): the wearer is silent, and the floor holder addresses someone else
-    clusters: np.ndarray  # (rows,)
+    blocks: np.ndarray  # (rows,)
 
 
 class Truth:
@@ -72,7 +72,7 @@ class Truth:
         self.has_addressees = any(data.entries[name].has_addressees for name in names)
         self.views: list[ViewTruth] = []
         self.excluded: collections.Counter[tuple[str, str]] = collections.Counter()
-        self._clusters: dict[tuple[str, int], int] = {}
+        self._blocks: dict[tuple[str, int], int] = {}
         rows: dict[str, list[tuple]] = {family: [] for family in FAMILIES}
         for view in progress(data.views(names), "events", sum(len(data.entries[name].views) for name in names)):
             events = events_of(view, timing, data.protocol)
@@ -82,23 +82,27 @@ class Truth:
             self.views.append(self._view_truth(view))
         self.events = {family: np.array(rows[family], EVENT) for family in FAMILIES}
 
-    @property
-    def cluster_count(self) -> int:
-        """How many clusters (recordings, or blocks of them) the bootstrap resamples."""
-        return len(self._clusters)
+    def view(self, index: int) -> View:
+        """The view whose truth is `views[index]`, with its recording."""
+        wanted = self.views[index]
+        return next(view for view in self.data.views([wanted.recording]) if view.name == wanted.name)
 
-    def _cluster(self, recording: str, time_ms: int) -> int:
-        """A recording or, where there are few, a block of one. All views of it share the cluster."""
-        protocol = self.data.protocol
-        block = time_ms // protocol.block_ms if len(self.names) < protocol.min_recording_clusters else 0
-        return self._clusters.setdefault((recording, block), len(self._clusters))
+    @property
+    def recording_of_block(self) -> np.ndarray:
+        """For each block of time, the index of its recording in `names`."""
+        index = {name: position for position, name in enumerate(self.names)}
+        return np.array([index[recording] for recording, _ in self._blocks], int)
+
+    def _block(self, recording: str, time_ms: int) -> int:
+        """The number of the block that holds this time. All views of a recording share it."""
+        return self._blocks.setdefault((recording, time_ms // self.data.protocol.block_ms), len(self._blocks))
 
     def _view_truth(self, view: View) -> ViewTruth:
         recording, targets, block_ms = view.recording, self.data.targets(view), self.data.protocol.block_ms
         inside = recording.span_start >= 0
-        blocks, block_of_row = np.unique(np.flatnonzero(inside) * ROW_MS // block_ms, return_inverse=True)
-        clusters = np.zeros(recording.rows, np.int32)
-        clusters[inside] = np.array([self._cluster(recording.name, block * block_ms) for block in blocks])[block_of_row]
+        used, which = np.unique(np.flatnonzero(inside) * ROW_MS // block_ms, return_inverse=True)
+        blocks = np.zeros(recording.rows, np.int32)
+        blocks[inside] = np.array([self._block(recording.name, block * block_ms) for block in used])[which]
         talk = third_party_rows(view) & ~targets[:, WEARER]
         return ViewTruth(
             name=view.name,
@@ -106,7 +110,7 @@ class Truth:
             targets=targets,
             valid=valid_pairs(recording),
             third_party_talk=talk,
-            clusters=clusters,
+            blocks=blocks,
         )
 
     def _event_records(self, view: View, events: Sequence[Event]) -> list[tuple[Event, tuple]]:
@@ -121,7 +125,7 @@ class Truth:
             gap = (event.rival_ms or 0) - event.anchor_ms
             fields = {
                 "view": len(self.views),
-                "cluster": self._cluster(recording.name, event.anchor_ms),
+                "block": self._block(recording.name, event.anchor_ms),
                 "anchor_ms": event.anchor_ms,
                 "source_row": row,
                 "bin": event.bin,

@@ -73,7 +73,7 @@ def label_column(data: PreparedDataset) -> Column:
     """Each row's dense targets and open events, as ROW_LABELS records."""
 
     def make(view: View) -> np.ndarray:
-        return labels.row_labels(view, data.targets(view), find_events(view, "pre", data.protocol))
+        return labels.row_labels(view, data.targets(view), find_events(view, "pre", data.protocol), data.protocol)
 
     return _derived(data, "labels", labels.ROW_LABELS, (), make)
 

@@ -10,7 +10,10 @@ from floorjax.protocol.labels import CAUSES
 def _log_survival(logits: jax.Array) -> jax.Array:
     """log(1 - sum_c h_c) of each bin."""
     chex.assert_shape(logits, (..., 2))
-    return -jax.nn.softplus(jnp.logaddexp(logits[..., 0], logits[..., 1]))
+    # Written out, because XLA's CPU code for the gradient of softplus(logaddexp) takes as long as a small model's step.
+    change, other = logits[..., 0], logits[..., 1]
+    top = jax.lax.stop_gradient(jnp.maximum(jnp.maximum(change, other), 0))
+    return -top - jnp.log(jnp.exp(-top) + jnp.exp(change - top) + jnp.exp(other - top))
 
 
 def competing_risk_loss(logits: jax.Array, last_bin: jax.Array, cause: jax.Array) -> jax.Array:

@@ -6,6 +6,7 @@
 from collections.abc import Mapping
 
 import jax
+import optax
 
 from floorjax.losses.competing_risks import competing_risk_loss
 from floorjax.losses.dense import dense_loss
@@ -51,6 +52,12 @@ def speaker(outputs: Arrays, labels: Arrays, config: ModelConfig) -> Losses:
 def addressee(outputs: Arrays, labels: Arrays, config: ModelConfig) -> Losses:
     """Whom each speaker in view addresses."""
     return addressee_loss(outputs["addressing"], labels["target"], labels["visible"])
+
+
+@register_loss("wearer_addressed", needs="addressed")
+def wearer_addressed(outputs: Arrays, labels: Arrays, config: ModelConfig) -> Losses:
+    """Whether the wearer is the one who is being addressed. It needs no tracks."""
+    return optax.sigmoid_binary_cross_entropy(outputs["addressed"], labels["to_wearer"] == 1), labels["to_wearer"] >= 0
 
 
 def _likelihood(outputs: Arrays, labels: Arrays) -> jax.Array:

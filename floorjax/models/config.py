@@ -80,6 +80,7 @@ class ModelConfig(Settings):
     branch_memory_rows: int = Field(0, ge=0, description="As memory_rows, for the branch's GRU.")
     branch_hidden: int = Field(32, ge=1, description="The branch's last hidden layer; studies resize it to match arms.")
     track_features: int = Field(0, ge=0, description="Read only so many of each track's first features; 0 reads all.")
+    addressed_head: bool = Field(False, description="The branch also says whether the wearer is being addressed.")
     branch_needs_people: bool = Field(False, description="The person set adds nothing while nobody is in view.")
 
     readout: Literal["dense", "event", "both"] = Field(
@@ -100,6 +101,8 @@ class ModelConfig(Settings):
     def _check_inputs(self) -> "ModelConfig":
         if not (self.inputs.state or self.inputs.audio):
             raise ValueError("inputs.state or inputs.audio must name a stream")
+        if self.addressed_head and self.branch == NO_BRANCH:
+            raise ValueError("addressed_head needs a branch, such as model.branch=feedforward")
         if self.inputs.tracks == "annotated_faces" and not self.track_features:
             raise ValueError("annotated_faces has only speaking and facing, so set model.track_features to 1 or 2")
         return self

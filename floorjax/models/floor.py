@@ -37,7 +37,8 @@ def output_names(config: ModelConfig) -> set[str]:
     """The keys of the model's outputs."""
     branch = parts_of(config).branch
     readouts = {"dense": {"dense"}, "event": {"hazards"}, "both": {"dense", "hazards"}}[config.readout]
-    return readouts | set(getattr(branch.definition, "heads", ()) if branch else ())
+    heads = set(getattr(branch.definition, "heads", ()) if branch else ())
+    return readouts | heads | ({"addressed"} if config.addressed_head else set())
 
 
 def embedded_roles(config: ModelConfig) -> list[str]:
@@ -67,6 +68,7 @@ class FloorModel(nn.Module):
 
         dense        (batch, time, HORIZONS, 3 classes or 4 states)
         hazards      (batch, time, FAMILIES, HORIZONS, CAUSES)
+        addressed    (batch, time), with `addressed_head`
         and the branch's heads, such as SetOutputs' speaking and addressing
         """
         config = self.config
@@ -152,6 +154,8 @@ class _Gated(nn.Module):
         features, heads, anyone = result if isinstance(result, BranchOutput) else BranchOutput(result)
         joined = hidden if features is None else jnp.concatenate([hidden, features], axis=-1)
         mixed = nn.relu(Dense(config.branch_hidden, name="mix")(joined))
+        if config.addressed_head:
+            heads = {**heads, "addressed": Dense(1, name="addressed")(mixed)[..., 0]}
         residual = nn.LayerNorm(use_scale=False, use_bias=False)(Dense(config.width, name="out")(mixed))
         if anyone is not None and config.branch_needs_people:
             residual = residual * anyone[..., None]

@@ -13,6 +13,7 @@ from floorjax.timeline.recording import Utterance, View
 
 FAMILIES = ("response", "yield")  # each is also the name of the outcome in which the wearer's change comes first
 RIVAL_OUTCOMES = ("resume", "handover", "hold")
+BLOCKED = {"response": "wearer_active", "yield": "other_active"}  # reasons for exclusion
 CSV_COLUMNS = ("recording", "wearer", "family", "anchor_ms", "source_row", "outcome", "bin", "addressee", "excluded")
 
 
@@ -36,7 +37,17 @@ class Event(NamedTuple):
     targets: tuple[str, ...]  # everyone whom the utterances that end at a response anchor name
 
 
-class _Anchor(NamedTuple):
+class Runs(NamedTuple):
+    """A view's runs inside one span, as [start, end] pairs."""
+
+    wearer: list[list[int]]
+    others: Mapping[str, intervals.Intervals]
+    joint: list[list[int]]  # of all the others
+
+
+class Boundary(NamedTuple):
+    """An anchor, before any timing is applied to it."""
+
     family: str
     time: int
     run_began: int  # of the run in question
@@ -71,35 +82,39 @@ def find_events(view: View, timing: Timing, protocol: Protocol) -> list[Event]:
             ending[spoken.end].append(spoken)
     events = []
     for span in view.recording.spans:
-        runs = {
-            person: intervals.union(intervals.clip(speech, *span), bridge_below_ms=protocol.bridge_below_ms)
-            for person, speech in view.recording.speech.items()
-        }
-        wearer_runs = runs.pop(view.wearer).tolist()
-        events += [_make_event(view, anchor, span, timing, ending) for anchor in _anchors(wearer_runs, runs, span)]
+        anchors = _anchors(span_runs(view, span, protocol), span)
+        events += [_make_event(view, anchor, span, timing, ending) for anchor in anchors]
     return sorted(events, key=lambda event: (event.family, event.anchor_ms))
 
 
-def _anchors(
-    wearer_runs: list[list[int]], runs: Mapping[str, intervals.Intervals], span: tuple[int, int]
-) -> Iterator[_Anchor]:
+def span_runs(view: View, span: tuple[int, int], protocol: Protocol) -> Runs:
+    """Each person's speech in the span, with short gaps bridged."""
+    runs = {
+        person: intervals.union(intervals.clip(speech, *span), bridge_below_ms=protocol.bridge_below_ms)
+        for person, speech in view.recording.speech.items()
+    }
+    wearer = runs.pop(view.wearer).tolist()
+    return Runs(wearer, runs, intervals.union(*runs.values()).tolist())
+
+
+def _anchors(runs: Runs, span: tuple[int, int]) -> Iterator[Boundary]:
+    wearer_runs, others, joint = runs
     starters: dict[int, tuple[str, ...]] = collections.defaultdict(tuple)
     enders: dict[int, tuple[str, ...]] = collections.defaultdict(tuple)
-    for person, own in runs.items():
+    for person, own in others.items():
         for start, end in own.tolist():
             starters[start] += (person,)
             enders[end] += (person,)
     onsets = [start for start, _ in wearer_runs]
-    joint = intervals.union(*runs.values()).tolist()
     for index, (start, end) in enumerate(joint):
         if end < span[1]:
             cutoff = pre_boundary_cutoff(end)
             begun = bisect.bisect_left(onsets, cutoff)
-            blocked = "wearer_active" if begun and wearer_runs[begun - 1][1] >= cutoff else None
+            blocked = BLOCKED["response"] if begun and wearer_runs[begun - 1][1] >= cutoff else None
             change = onsets[begun] if begun < len(onsets) else None
             rival = joint[index + 1][0] if index + 1 < len(joint) else None
             outcome = "resume" if rival is not None and set(enders[end]) & set(starters[rival]) else "handover"
-            yield _Anchor(
+            yield Boundary(
                 family="response",
                 time=end,
                 run_began=start,
@@ -113,8 +128,8 @@ def _anchors(
         begun = bisect.bisect_left(onsets, start)
         if begun and wearer_runs[begun - 1][1] > start:
             onset, offset = wearer_runs[begun - 1]
-            blocked = "other_active" if index and joint[index - 1][1] >= pre_boundary_cutoff(start) else None
-            yield _Anchor(
+            blocked = BLOCKED["yield"] if index and joint[index - 1][1] >= pre_boundary_cutoff(start) else None
+            yield Boundary(
                 family="yield",
                 time=start,
                 run_began=onset,
@@ -127,7 +142,8 @@ def _anchors(
             )
 
 
-def _exclusion(anchor: _Anchor, span: tuple[int, int], cutoff: int, window: int) -> str | None:
+def exclusion(anchor: Boundary, span: tuple[int, int], cutoff: int, window: int) -> str | None:
+    """The first of the protocol's reasons not to score an anchor from this cutoff, if any applies."""
     pre_cutoff = pre_boundary_cutoff(anchor.time)
     if pre_cutoff - ROW_MS < span[0]:
         return "edge"
@@ -146,7 +162,7 @@ def _exclusion(anchor: _Anchor, span: tuple[int, int], cutoff: int, window: int)
     return None
 
 
-def _outcome(anchor: _Anchor, cutoff: int, window: int) -> tuple[str, int]:
+def _outcome(anchor: Boundary, cutoff: int, window: int) -> tuple[str, int]:
     contenders = ((anchor.change, anchor.family), (anchor.rival, anchor.rival_outcome))
     seen = [(time, name) for time, name in contenders if time is not None and time < cutoff + window * ROW_MS]
     if not seen:
@@ -156,11 +172,11 @@ def _outcome(anchor: _Anchor, cutoff: int, window: int) -> tuple[str, int]:
 
 
 def _make_event(
-    view: View, anchor: _Anchor, span: tuple[int, int], timing: Timing, ending: Mapping[int, list[Utterance]]
+    view: View, anchor: Boundary, span: tuple[int, int], timing: Timing, ending: Mapping[int, list[Utterance]]
 ) -> Event:
     cutoff = cutoff_of(anchor.time, timing)
     window = observed_bins(cutoff, span[1])
-    excluded = _exclusion(anchor, span, cutoff, window)
+    excluded = exclusion(anchor, span, cutoff, window)
     outcome, outcome_bin = (None, None) if excluded else _outcome(anchor, cutoff, window)
     ended = ending[anchor.time] if anchor.family == "response" else []
     return Event(

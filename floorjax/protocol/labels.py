@@ -11,7 +11,7 @@ from floorjax.protocol.targets import OTHERS, WEARER, ahead, is_speaking, valid_
 from floorjax.timeline.clock import HORIZONS
 from floorjax.timeline.recording import View, natural_order
 
-VERSION = 2  # part of the name of cached labels: raise it whenever their content changes
+VERSION = 3  # part of the name of cached labels: raise it whenever their content changes
 CENSORED, CHANGE, RIVAL = range(3)  # how an event ends: censored or timed out, the wearer's change, or the rival
 CAUSES = (CHANGE, RIVAL)  # those that have a hazard
 
@@ -22,12 +22,13 @@ ROW_LABELS = np.dtype(
         ("cause", "i1", (len(FAMILIES),)),  # CENSORED, CHANGE or RIVAL
         ("is_source", "?", (len(FAMILIES),)),
         ("addressed", "?"),  # the open response event follows speech to the wearer alone, or to a third party
+        ("to_wearer", "i1"),  # 1 while someone speaks to the wearer alone, else 0 if to one other person, else -1
     ]
 )
 PERSON_LABELS = np.dtype([("speaking", "?"), ("target", "i1"), ("holds_floor", "?"), ("id_rank", "i1")])
 
 
-def row_labels(view: View, targets: np.ndarray, events: Sequence[Event]) -> np.ndarray:
+def row_labels(view: View, targets: np.ndarray, events: Sequence[Event], protocol: Protocol = Protocol()) -> np.ndarray:
     """(rows,) ROW_LABELS records: the dense and event labels of one view.
 
     An event labels its source row, and then each later row in which it is still open, with the bins that remain.
@@ -35,6 +36,7 @@ def row_labels(view: View, targets: np.ndarray, events: Sequence[Event]) -> np.n
     labels = np.zeros(view.recording.rows, ROW_LABELS)
     states = (targets[:, WEARER] + 2 * targets[:, OTHERS]).astype(np.int8)
     labels["states"] = np.where(valid_pairs(view.recording), ahead(states), -1)
+    labels["to_wearer"] = _to_wearer(view, protocol)
     last_bin, cause, is_source = labels["last_bin"], labels["cause"], labels["is_source"]
     for event in events:
         if event.source_row is not None and event.bin is not None:
@@ -47,6 +49,15 @@ def row_labels(view: View, targets: np.ndarray, events: Sequence[Event]) -> np.n
             if event.family == "response":
                 labels["addressed"][rows] = event.addressee in ("wearer", "third_party")
     return labels
+
+
+def _to_wearer(view: View, protocol: Protocol) -> np.ndarray:
+    """What `person_labels` says of each speaker's target, with no notion of persons."""
+    if not view.recording.has_addressees:
+        return np.full(view.recording.rows, -1)
+    slots = len(view.others)
+    targets = person_labels(view, view.others, slots, protocol)["target"]
+    return np.where((targets == slots).any(axis=1), 1, np.where((targets >= 0).any(axis=1), 0, -1))
 
 
 def person_labels(view: View, people: Sequence[str], slots: int, protocol: Protocol) -> np.ndarray:

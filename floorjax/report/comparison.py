@@ -8,12 +8,13 @@ import numpy as np
 
 from floorjax.base.tables import Cell, Number, Table
 from floorjax.base.writing import csv_text, write_text
-from floorjax.evaluation.caveats import Caveats
-from floorjax.evaluation.comparison import FALSE_ENTRIES, LATENCY, MEAN_MAP, RESPONSE_AP, Comparison
+from floorjax.evaluation.caveats import Caveats, status_of
+from floorjax.evaluation.comparison import MEAN_MAP, Comparison
+from floorjax.evaluation.differences import FALSE_ENTRIES, FALSE_STOPS, LATENCY, RESPONSE_AP, YIELD_AP
 from floorjax.evaluation.operating import HEADLINE, RECALLS, THIRD_PARTY
 from floorjax.protocol.events import FAMILIES
 from floorjax.report import figures, scores
-from floorjax.report.document import Part, status_of
+from floorjax.report.document import Part
 from floorjax.report.summary import jsonable, leaves
 from floorjax.stats.bootstrap import Estimate
 from floorjax.stats.ratios import seed_summary
@@ -21,10 +22,10 @@ from floorjax.stats.ratios import seed_summary
 PAIRED = {
     MEAN_MAP: "mean mAP",
     RESPONSE_AP: "response 2 s AP",
-    "yield.ap_2s": "yield 2 s AP",
+    YIELD_AP: "yield 2 s AP",
     FALSE_ENTRIES: "third-party false entries",
     f"response.matched.{HEADLINE}.false_entry": "false entries",
-    f"yield.matched.{HEADLINE}.false_stop": "false stops",
+    FALSE_STOPS: "false stops",
     LATENCY: "mean latency (ms)",
 }
 Pair = tuple[str, str]  # a model, and the one that is subtracted from it
@@ -63,22 +64,40 @@ def differences_table(comparison: Comparison, pairs: Sequence[Pair]) -> Table:
     )
 
 
-def usual_parts(
-    comparison: Comparison, names: Sequence[str], pairs: Sequence[Pair], details: Sequence[Part] = ()
+def by_recording_table(comparison: Comparison, pairs: Sequence[Pair]) -> Table:
+    """Each recording's own difference in the headline metric, below that of all recordings."""
+    metric = comparison.headline_metric
+    own = [comparison.by_recording(*pair, metric) for pair in pairs]
+    rows: list[list[Cell]] = [["all", *(with_interval(comparison.difference(*pair, metric)) for pair in pairs)]]
+    rows += [[name, *(Number(each[name]) for each in own)] for name in comparison.truth.names]
+    columns = ["recording", *(" minus ".join(map(comparison.shown, pair)) for pair in pairs)]
+    caption = f"Differences in {PAIRED[metric]}, in points. Any threshold is matched inside the recording."
+    return Table("differences_by_recording", "Differences by recording", columns, rows, caption)
+
+
+def overview_parts(comparison: Comparison, names: Sequence[str]) -> list[Part]:
+    """What a comparison's report shows at once."""
+    by_seed = {comparison.shown(name): [scored.families for scored in comparison.models[name]] for name in names}
+    return [scores.headline_table(comparison.metrics(names)), figures.errors_against_recall(by_seed)]
+
+
+def detail_parts(
+    comparison: Comparison, names: Sequence[str], pairs: Sequence[Pair], own: Sequence[Part] = ()
 ) -> list[Part]:
-    """A comparison's report. The `details` come between the overview and the tables for look-up."""
+    """The rest of it, for look-up. A study's `own` parts follow the differences."""
     models = comparison.metrics(names)
     curves = {"Dense mAP": "dense.map_by_horizon", **{f"{f.title()} AP": f"{f}.ap_by_horizon" for f in FAMILIES}}
     horizons = {
         f"{label} by horizon": {shown: (x, path) for shown, x in models.items()} for label, path in curves.items()
     }
-    by_seed = {comparison.shown(name): [scored.families for scored in comparison.models[name]] for name in names}
+    paired: list[Part] = []
+    if pairs:
+        paired.append(matched_table(comparison, names, pairs[0][1]))
+        paired += [differences_table(comparison, pairs), by_recording_table(comparison, pairs)]
     return [
-        scores.headline_table(models),
-        *([matched_table(comparison, names, pairs[0][1]), differences_table(comparison, pairs)] if pairs else []),
-        figures.errors_against_recall(by_seed),
+        *paired,
+        *own,
         figures.ap_by_horizon(models),
-        *details,
         *(scores.horizon_table(title.lower(), title, own) for title, own in horizons.items()),
         *scores.operating_tables(models),
         scores.scored_events_table(comparison.models[names[0]][0].metrics),
@@ -90,11 +109,14 @@ def usual_summary(comparison: Comparison, names: Sequence[str], pairs: Sequence[
     differences = {
         f"{name} - {reference}": {
             metric.replace(".", "_"): comparison.difference(name, reference, metric)._asdict()
+            | {"by_recording": comparison.by_recording(name, reference, metric)}
             for metric in _paired_metrics(comparison)
         }
         for name, reference in pairs
     }
-    bootstrap = {**comparison.bootstrap.plain(), "clusters": comparison.truth.cluster_count}
+    draws = comparison.draws(comparison.headline_metric)
+    bootstrap = comparison.bootstrap.plain() | {"clusters": draws.clusters}
+    bootstrap |= {"cluster_unit": "blocks" if draws.of_blocks else "recordings"}
     models = {name: model_summary(comparison, name) for name in names}
     return {"models": models, "differences": differences, "bootstrap": bootstrap}
 

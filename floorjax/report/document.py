@@ -3,8 +3,11 @@
 import base64
 import dataclasses
 import io
+import os
 import re
-from collections.abc import Sequence
+import textwrap
+import urllib.parse
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,12 +16,13 @@ import tabulate
 
 from floorjax.base.tables import Finding, Table
 from floorjax.base.writing import atomic_file, write_text
+from floorjax.evaluation.caveats import status_of
 from floorjax.report.exports import table_csv, table_latex
 
 if TYPE_CHECKING:  # reports without figures are spared its import time
     import matplotlib.figure
 
-_STATUS_WORDS = ("Simulated", "Oracle", "Exploratory", "Smoke")
+_STATUS_CHARACTERS_AN_INCH = 19
 _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("floorjax.report", "."), autoescape=True, trim_blocks=True)
 
 
@@ -35,24 +39,37 @@ class Figure:
     def data_url(self) -> str:
         """The drawing as a PNG that a page can hold."""
         image = io.BytesIO()
-        self.drawing.savefig(image, format="png", dpi=150)
+        self.drawing.savefig(image, format="png", dpi=max(150, 1000 / self.drawing.get_figwidth()))
         return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
 
-    def write_pdf(self, path: Path) -> None:
-        """Writes it with TrueType fonts, since many venues refuse Matplotlib's default of Type 3."""
-        import matplotlib
 
-        with atomic_file(path) as scratch, matplotlib.rc_context({"pdf.fonttype": 42}):
-            self.drawing.savefig(scratch, format="pdf", metadata={"CreationDate": None})
+def pdf_bytes(drawing: "matplotlib.figure.Figure", subject: str) -> bytes:
+    """With TrueType fonts, since many venues refuse Matplotlib's default of Type 3."""
+    import matplotlib
+
+    content = io.BytesIO()
+    with matplotlib.rc_context({"pdf.fonttype": 42}):
+        drawing.savefig(content, format="pdf", metadata={"CreationDate": None, "Subject": subject})
+    return content.getvalue()
 
 
 Part = Table | Figure | Finding
 
 
-def write_report(folder: Path, title: str, caveats: Sequence[str], parts: Sequence[Part]) -> Path:
-    """Writes report.html, tables/*.csv, tables/*.tex and figures/*.pdf. `caveats` qualify every number in them."""
+def write_report(
+    folder: Path,
+    title: str,
+    caveats: Sequence[str],
+    parts: Sequence[Part],
+    folded: Sequence[Part] = (),
+    links: Mapping[str, Path] | None = None,
+) -> Path:
+    """Writes report.html, tables/*.csv, tables/*.tex and figures/*.pdf. `caveats` qualify every number in them.
+
+    The page shows `parts`, then the titles of the `folded` ones, which open on a click. `links` are to other files.
+    """
     status = status_of(caveats)
-    for part in parts:
+    for part in (*parts, *folded):
         if isinstance(part, Finding):
             continue
         stem = re.sub(r"[^\w-]", "_", part.name)
@@ -61,17 +78,19 @@ def write_report(folder: Path, title: str, caveats: Sequence[str], parts: Sequen
             write_text(folder / "tables" / f"{stem}.tex", table_latex(part, caveats))
         else:
             if status:
-                part.drawing.suptitle(status, x=0.995, ha="right", fontsize=7, color="grey")
-            part.write_pdf(folder / "figures" / f"{stem}.pdf")
-    kinds = [(type(part).__name__, part) for part in parts]
-    page = _TEMPLATES.get_template("report.html").render(title=title, caveats=caveats, parts=kinds)
+                lines = textwrap.fill(status, int(_STATUS_CHARACTERS_AN_INCH * part.drawing.get_figwidth()))
+                part.drawing.suptitle(lines, x=0.995, ha="right", fontsize=6.5, color="dimgrey", parse_math=False)
+            with atomic_file(folder / "figures" / f"{stem}.pdf") as scratch:
+                scratch.write_bytes(pdf_bytes(part.drawing, " ".join(caveats)))
+    page = _TEMPLATES.get_template("report.html").render(
+        title=title,
+        caveats=caveats,
+        parts=[(type(part).__name__, part) for part in parts],
+        folded=[(type(part).__name__, part) for part in folded],
+        links={text: urllib.parse.quote(os.path.relpath(path, folder)) for text, path in (links or {}).items()},
+    )
     write_text(folder / "report.html", page)
     return folder / "report.html"
-
-
-def status_of(caveats: Sequence[str]) -> str:
-    """The few words that must stay with a table or figure when it leaves its report."""
-    return ", ".join(word.lower() for word in _STATUS_WORDS if any(caveat.startswith(word) for caveat in caveats))
 
 
 def as_text(parts: Sequence[Part]) -> str:

@@ -16,10 +16,17 @@ _LATEX_ESCAPES = str.maketrans(
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
         "±": r"$\pm$",
+        "†": r"$^\dagger$",
+        "Δ": r"$\Delta$",
         "\n": " ",
         "\r": " ",
     }
 )
+
+
+def latex_text(text: str) -> str:
+    """Any text, so that LaTeX prints it as it is."""
+    return text.translate(_LATEX_ESCAPES)
 
 
 def table_csv(table: Table, status: str = "") -> str:
@@ -40,9 +47,9 @@ def table_latex(table: Table, caveats: Sequence[str] = ()) -> str:
     """The table as a LaTeX booktabs table, with the caveats appended to its caption."""
 
     def line(cells: Sequence[str]) -> str:
-        return " & ".join(cell.translate(_LATEX_ESCAPES) for cell in cells) + r" \\"
+        return " & ".join(map(latex_text, cells)) + r" \\"
 
-    caption = " ".join([f"{table.title}.", table.caption, *caveats]).translate(_LATEX_ESCAPES)
+    caption = latex_text(" ".join([f"{table.title}.", table.caption, *caveats]))
     alignment = "".join("r" if numeric else "l" for numeric in table.numeric)
     head = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}", rf"\begin{{tabular}}{{{alignment}}}"]
     body = [r"\toprule", line(table.columns), r"\midrule", *map(line, table.shown), r"\bottomrule"]

@@ -20,6 +20,7 @@ from floorjax.timeline import intervals
 from floorjax.timeline.clock import HORIZONS, ROW_MS, cutoffs
 
 HORIZON_SECONDS = cutoffs(HORIZONS) / 1000
+CURVE_RECALLS = [Fraction(step, 40) for step in range(1, 41)]
 RATE_NAMES = {
     operating.THIRD_PARTY: "third-party false entries",
     "false_entry": "false entries",
@@ -49,12 +50,11 @@ def ap_by_horizon(models: Mapping[str, Sequence[Metrics]]) -> Figure:
 def errors_against_recall(models: Mapping[str, Sequence[Mapping[str, EventScores]]]) -> Figure:
     """Plots false entries and false stops against recall. Each model has both families' scores for each seed."""
     figure, axes = new_figure(columns=3, size=(9.5, 3.4))
-    recalls = [Fraction(step, 40) for step in range(1, 41)]
     panels = [("response", operating.THIRD_PARTY), ("response", "false_entry"), ("yield", "false_stop")]
     for panel, (family, rate) in zip(axes, panels, strict=True):
         for name, seeds in models.items():
-            curve = np.mean([operating.error_curve(scores[family], rate, recalls) for scores in seeds], axis=0)
-            panel.plot(100 * np.array(recalls, float), 100 * curve, label=literal(name))
+            curve = mean_error_curve([scores[family] for scores in seeds], rate)
+            panel.plot(100 * np.array(CURVE_RECALLS, float), 100 * curve, label=literal(name))
         if np.isnan(curve).all():
             panel.text(50, 50, "undefined", ha="center", color=GREY)
         panel.axvline(100 * float(operating.RECALLS[operating.HEADLINE]), color=GREY, linewidth=0.7, linestyle=":")
@@ -67,14 +67,19 @@ def errors_against_recall(models: Mapping[str, Sequence[Mapping[str, EventScores
     )
 
 
-def timeline(truth: Truth, forecasts: Mapping[str, Forecast], threshold: float) -> Figure:
+def mean_error_curve(seeds: Sequence[EventScores], rate: str) -> np.ndarray:
+    """An error rate at each of CURVE_RECALLS, averaged over seeds."""
+    return np.mean([operating.error_curve(scored, rate, CURVE_RECALLS) for scored in seeds], axis=0)
+
+
+def timeline(truth: Truth, forecasts: Mapping[str, Forecast], metrics: Metrics, model: str) -> Figure:
     """Plots speech and the response score over the 40 s with the most responses, however well they were forecast."""
+    threshold = (metrics["response"]["frozen"] or metrics["response"]["matched"])[operating.HEADLINE]["threshold"]
     responses = truth.events["response"][truth.events["response"]["changed"]]
     stretches = np.stack([responses["view"], responses["source_row"] // _TIMELINE_ROWS], axis=1)
     found, counts = np.unique(stretches, axis=0, return_counts=True)
     index, block = found[counts.argmax()] if len(found) else (0, 0)
-    shown = truth.views[index]
-    view = next(view for view in truth.data.views([shown.recording]) if view.name == shown.name)
+    shown, view = truth.views[index], truth.view(index)
     rows = slice(block * _TIMELINE_ROWS, min((block + 1) * _TIMELINE_ROWS, len(shown.valid)))
     start, end = rows.start * ROW_MS, max(rows.stop, 1) * ROW_MS
 
@@ -104,4 +109,4 @@ def timeline(truth: Truth, forecasts: Mapping[str, Forecast], threshold: float) 
     scores.set(xlabel="time (s)", ylabel="probability", xlim=(start / 1000, end / 1000), ylim=(0, 1.02))
     figure.legend(loc="outside lower center", ncols=5, frameon=False, fontsize=8)
     caption = f"{shown.name}: the 40 s with the most responses. The response score is drawn while the wearer is silent."
-    return Figure("timeline", "Speech and forecast", figure, caption)
+    return Figure("timeline", f"Speech and forecast: {model}", figure, caption)

@@ -1,5 +1,6 @@
 """Tables of metrics. A model is a name and one set of metrics a seed, so one run and a study share these."""
 
+import collections
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,6 +15,11 @@ from floorjax.stats.ratios import seed_summary
 
 Models = Mapping[str, Sequence[Metrics]]
 UNITS = "In percent; ± is the sample deviation over seeds, where there are several."
+LATENCY_NOTE = (
+    "Latency runs from the end of the other's speech to the first cutoff that fires. It is negative where the source "
+    "row, just before that end, already fires. The mean counts each miss as a long delay (2 s by default), while P50 "
+    "and P95 leave misses out, so the mean can lie above P95."
+)
 
 
 def pick(metrics: Metrics, path: str) -> float:
@@ -89,6 +95,8 @@ def operating_table(models: Models, family: str, kind: str) -> Table:
         f"Thresholds were {source}; they were fitted on {point['fitted_count']} {point['fitted_on']}. "
         f"Recall is over {first['denominators']['recall']} {first['recall_population']}. {UNITS}"
     )
+    if family == "response":
+        caption += f" {LATENCY_NOTE}"
     title = f"{family.title()} operating points, {kind}"
     return Table(f"{family}_{kind}", title, ["model", "recall", *columns], rows, caption)
 
@@ -98,6 +106,28 @@ def operating_tables(models: Models) -> list[Table]:
     calibrated = {name: seeds for name, seeds in models.items() if seeds[0]["response"]["frozen"]}
     kinds = {"matched": models, "frozen": calibrated}
     return [operating_table(those, family, kind) for family in FAMILIES for kind, those in kinds.items() if those]
+
+
+def basis_lines(models: Models) -> list[str]:
+    """What the models' event figures rest on: positives, recordings, seeds, and the recall at frozen thresholds."""
+    first = next(iter(models.values()))[0]
+    response, counts = first["response"], first["response"]["denominators"]
+    seeds = " or ".join(str(count) for count in sorted({len(own) for own in models.values()}))
+    lines = [
+        f"Positives: {counts['recall']} {response['recall_population'].removeprefix('all ')}. "
+        f"Third-party negatives: {counts[THIRD_PARTY]}. Recordings: {len(first['by_recording'])}. Seeds: {seeds}."
+    ]
+    path = f"response.frozen.{HEADLINE}.recall"
+    by_recall = collections.defaultdict(list)
+    for name, own in models.items():
+        if own[0]["response"]["frozen"]:
+            by_recall[str(Number(over_seeds(own, path).value))].append(name)
+    if by_recall:
+        recalls = (
+            f"{recall} ({', '.join(names)})" if len(by_recall) > 1 else recall for recall, names in by_recall.items()
+        )
+        lines.append(f"Recall achieved by the frozen thresholds for 80%: {'; '.join(recalls)}.")
+    return lines
 
 
 def scored_events_table(metrics: Metrics) -> Table:

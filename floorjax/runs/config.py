@@ -25,6 +25,7 @@ class LossWeights(OpenSettings):
     addressed_event: float = Field(0.0, ge=0, description="Both again, for the events behind the headline rate.")
     speaker: float = Field(0.0, ge=0, description="Which of the people in view are speaking.")
     addressee: float = Field(0.0, ge=0, description="Whom each speaker in view addresses.")
+    wearer_addressed: float = Field(0.0, ge=0, description="Whether the wearer is addressed; see model.addressed_head.")
 
 
 class RunConfig(Settings):

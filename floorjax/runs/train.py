@@ -19,6 +19,7 @@ from floorjax.evaluation.dense import dense_metrics
 from floorjax.evaluation.event_scores import event_scores, ranking_metrics
 from floorjax.evaluation.metrics import calibrate
 from floorjax.evaluation.operating import Thresholds
+from floorjax.evaluation.threshold_transfer import thresholds_at
 from floorjax.evaluation.truth import Truth
 from floorjax.input_pipeline.pipeline import InputPipeline
 from floorjax.input_pipeline.windows import span_windows
@@ -26,6 +27,7 @@ from floorjax.models.checks import check_model
 from floorjax.models.objective import Constants, Params, count_params, initial_params
 from floorjax.protocol.events import FAMILIES
 from floorjax.protocol.settings import PROTOCOL_IDS, Timing
+from floorjax.protocol.targets import CLASSES
 from floorjax.runs import run as files
 from floorjax.runs.config import RunConfig
 from floorjax.runs.plugins import plugins_of
@@ -48,7 +50,7 @@ class Fold(NamedTuple):
     train: Sequence[str]
     dev: Sequence[str] = ()
     scored: Sequence[str] = ()  # also predicted at the end, with no say in anything
-    thresholds: Mapping[Timing, Thresholds] | None = None  # for a refit with no dev: from out-of-fold scores
+    threshold_ranks: Mapping[Timing, Thresholds] | None = None  # for a refit; see evaluation/threshold_transfer.py
 
 
 def default_fold(config: RunConfig, data: PreparedDataset) -> Fold:
@@ -92,6 +94,7 @@ def train_run(
     if not (out / JOB_FILE).exists():  # whatever is refused must leave the folder free
         check_model(config.model, pipeline.shapes, config.batching.rows)
         check_losses(config, pipeline)
+        check_dev(config, data, fold.dev)
         if start:
             _starting_point(config, pipeline, fold, start)
     locked = lock_output_dir(out, job.plain(), schema=Job, may_change=["plugins.*.file"])
@@ -125,8 +128,12 @@ def _train(config: RunConfig, pipeline: InputPipeline, fold: Fold, start: Run | 
     fitted = fit(task, config.optimiser, config.seed, out, config.checkpoint_seconds, verbose)
     if not is_leader():
         return
-    model, thresholds = trained(fitted.params), fold.thresholds or {}
+    model, thresholds = trained(fitted.params), {}
     save_model(out, model.params, model.norm_stats)
+    if fold.threshold_ranks:
+        forecasts = dict(forecast(model, pipeline, fold.train))
+        for timing, ranks in fold.threshold_ranks.items():
+            thresholds[timing] = thresholds_at(ranks, _truth(data, tuple(fold.train), timing), forecasts)
     if fold.scored:
         write_forecasts(out / files.PREDICTIONS, forecast(model, pipeline, fold.scored))
     if fold.dev:
@@ -142,9 +149,26 @@ def _train(config: RunConfig, pipeline: InputPipeline, fold: Fold, start: Run | 
         versions=versions(),
         start_layers=begun.layers,
         people=tuple(sorted({*people, *(start.result.people if start else ())})),
+        peak_device_bytes=fitted.peak_bytes,
         devices=tuple(device.device_kind for device in jax.devices()),
     )
     write_stored(out / files.RESULT, files.FORMAT, result.plain())
+
+
+def check_dev(config: RunConfig, data: PreparedDataset, dev: Sequence[str]) -> None:
+    """Refuses dev recordings on which no model could have a score, so that nothing could be selected or fitted."""
+    if not dev:
+        return
+    truth = _truth(data, tuple(dev), "pre")
+    targets = np.concatenate([np.zeros((0, len(CLASSES))), *(view.targets[view.valid[:, 0]] for view in truth.views)])
+    classes = [f"{name} rows" for name, column in zip(CLASSES, targets.T, strict=True) if not column.any()]
+    changes = [f"{family}s" for family in FAMILIES if not truth.events[family]["changed"].any()]
+    no_dense_score = classes or config.model.readout == "event"
+    if no_dense_score and (len(changes) == len(FAMILIES) or config.model.readout == "dense"):
+        raise FloorjaxError(
+            f"{data.folder}: dev ({listed(dev)}) has no {' and no '.join([*classes, *changes])}, so no epoch or "
+            "threshold can be chosen on it; prepare another split, or pass --selection=fixed-budget"
+        )
 
 
 def _check_tracks(config: RunConfig, pipeline: InputPipeline) -> None:

@@ -27,7 +27,7 @@ Disagreement = tuple[str, str, str, int, str]  # view, timing, family, anchor an
 
 
 def audit(
-    data: PreparedDataset, names: Sequence[str], out: Path, seed: int = 0, sample: int = 100, sheet: bool = True
+    data: PreparedDataset, names: Sequence[str], out: Path, seed: int = 0, sample: int = 100, drawn: int = MAX_DRAWN
 ) -> int:
     """Checks at least `sample` events, or all if there are fewer, and every excluded anchor among them.
 
@@ -62,11 +62,11 @@ def audit(
     if disagreements:
         columns = ["view", "timing", "family", "anchor ms", "difference"]
         parts.append(Table("disagreements", "Disagreements", columns, disagreements))
-    if sheet:
+    if drawn:
         from floorjax.report.timelines import timeline_sheet  # Matplotlib is slow to import
 
-        drawn = rng.permutation(len(checked))[: min(sample, MAX_DRAWN)]
-        parts += timeline_sheet([checked[index] for index in sorted(drawn)])
+        chosen = rng.permutation(len(checked))[: min(sample, drawn)]
+        parts += timeline_sheet([checked[index] for index in sorted(chosen)])
     report = write_report(out, "Event audit", data_caveats(data), parts)
     if disagreements:
         where, when, family, anchor, difference = disagreements[0]

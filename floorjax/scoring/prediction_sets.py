@@ -17,7 +17,7 @@ from floorjax.features.stream import StreamSpec
 from floorjax.protocol.settings import Timing
 from floorjax.store.layouts import open_predictions
 from floorjax.store.ledger import held_out
-from floorjax.store.lock import verify_lock
+from floorjax.store.lock import study_around, verify_lock
 from floorjax.store.predictions import Forecast, Forecasts, checked_forecast
 from floorjax.store.prepared import PreparedDataset
 
@@ -37,6 +37,7 @@ class PredictionSet:
     origin: Origin
     seed: int | None = None
     lock: str | None = None
+    headline: bool = False  # it is the headline variant of a study
 
     @property
     def privileged(self) -> Sequence[str]:
@@ -84,6 +85,11 @@ def check_test_gate(run: "Run", data: PreparedDataset, names: Sequence[str]) -> 
     return lock
 
 
+def run_name(folder: Path) -> str:
+    """The folder's name or, for a run of a study, its variant's."""
+    return folder.resolve().parent.name if study_around(folder) else folder.resolve().name
+
+
 def run_predictions(
     run: "Run",
     data: PreparedDataset,
@@ -94,7 +100,7 @@ def run_predictions(
     """A run's forecasts for these recordings, unless it has `made` them already."""
     lock = check_test_gate(run, data, names)
     return PredictionSet(
-        name=run.folder.resolve().name,
+        name=run_name(run.folder),
         source=run.folder,
         forecasts=run.forecasts(data, names) if made is None else load_forecasts(data, names, lambda x, _: made[x]),
         thresholds=run.result.thresholds.get(timing),

@@ -1,6 +1,5 @@
 """What a frozen study may do: refit on train plus validation, predict new clips, and be scored on the test split."""
 
-import os
 from pathlib import Path
 
 import jax
@@ -19,7 +18,7 @@ from floorjax.sentiment.files import FeatureFile
 from floorjax.sentiment.model import train
 from floorjax.sentiment.scores import Scores
 from floorjax.sentiment.selected import MANIFEST, Job, SelectedModel, write_manifest
-from floorjax.store.ledger import append_to_ledger
+from floorjax.store.ledger import append_to_ledger, state_folder
 from floorjax.store.lock import write_lock
 from floorjax.training.model_files import save_model
 
@@ -96,8 +95,7 @@ def score_test(selected: SelectedModel, aligned: Path, out: Path) -> tuple[list[
 
 def _ledger_folder(file: FeatureFile) -> Path:
     """Where test access is recorded: by the file's digest, so all studies count, even of a moved or read-only file."""
-    state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
-    return state / "floorjax" / "sentiment" / file.digest
+    return state_folder() / "sentiment" / file.digest
 
 
 def _own_file(selected: SelectedModel, path: Path) -> FeatureFile:

@@ -32,7 +32,7 @@ _MMSA = {
     "weighted_f1": "3-class weighted F1",
 }
 _SEEDS = "± is the sample standard deviation over training seeds, not a confidence interval."
-_PAIRED = "Brackets hold 95% intervals from a paired bootstrap of source videos, given the trained checkpoints."
+_PAIRED = "Brackets hold 95% intervals from a paired bootstrap of source videos, and the spread of the seeds."
 
 
 def headline(models: Mapping[str, Scores]) -> Table:

@@ -50,8 +50,8 @@ class Scores:
         return self.by_condition[condition]["macro_f1"]
 
     def interval(self, figure: np.ndarray) -> Estimate:
-        """The value and 95% interval of a figure or a difference of two, averaged over seeds within each draw."""
-        return estimate(figure.mean(axis=0), self.videos)
+        """The value and 95% interval of a figure or a difference of two, over other videos and other seeds."""
+        return estimate(figure.mean(axis=0), self.videos, [figure[:, 0]])
 
     def against(self, reference: "Scores") -> dict[str, Estimate]:
         """Each figure minus the reference model's, with its paired interval."""

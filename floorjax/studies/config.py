@@ -1,6 +1,6 @@
 """A study: variants of one training config, their seeds, and what is compared."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, NonNegativeInt, model_validator
@@ -27,6 +27,18 @@ class Variant(Settings):
         return self.name
 
 
+class VerdictRules(Settings):
+    """The margins of the verdict's guards, and the smallest effects that count."""
+
+    latency_margin_ms: float = Field(200.0, ge=0, description="How much later than G+A the person set may respond.")
+    yield_recall_margin: float = Field(0.05, ge=0, le=1, description="How much lower its yield recall may be.")
+    response_ap_margin: float = Field(0.02, ge=0, le=1, description="How much lower its response 2 s AP may be.")
+    useful_gain: float = Field(0.25, gt=0, le=1, description="The smallest useful gain, as a share of G+A's rate.")
+    least_score_change: float = Field(
+        0.005, ge=0, le=1, description="A branch has learnt nothing if removing all tracks moves its scores less."
+    )
+
+
 class StudyConfig(Settings):
     """Variants of one config, their seeds, and what is compared."""
 
@@ -43,10 +55,12 @@ class StudyConfig(Settings):
     size: Literal["full", "smoke"] = Field("full", description="A smoke test runs everything for a few steps.")
 
     recordings: Literal["all", "gaze", "addressee"] = Field("all", description="Use those that have this annotation.")
-    folds: Literal["dev", "cross_fit"] = Field("dev", description="Score on dev, or leave out one group at a time.")
+    folds: Literal["auto", "dev", "cross_fit"] = Field(
+        "auto", description="Score on dev, or leave out one group at a time, as auto does if dev is a single recording."
+    )
     refit: bool = Field(True, description="After cross-fitting, train the final models that a test needs.")
     score_on_test: bool = Field(
-        False, description="Lock the runs when they end, and score them on test if there is one."
+        False, description="With a fixed budget and a test split, train on dev too, for `floorjax test` to score."
     )
 
     stages: tuple[Variant, ...] = Field((), description="Pre-trainings that variants can start from.")
@@ -56,6 +70,10 @@ class StudyConfig(Settings):
     pretraining_epochs: int = Field(4, ge=1, description="The epochs of each stage.")
 
     match_every_arm: bool = Field(False, description="Give all variants the same number of parameters.")
+    teach_every_arm: bool = Field(
+        False, description="If any variant is taught addressees, teach those with no tracks whether the wearer is."
+    )
+    verdict: VerdictRules = VerdictRules()
     headline: str = Field("", description="The variant that gets the counterfactuals and the verdict; dev chooses one.")
     run: str = Field("", description="A finished run to analyse, in place of training the variants.")
     missing_shares: tuple[Annotated[float, Field(gt=0, le=1)], ...] = Field(
@@ -99,12 +117,18 @@ class StudyConfig(Settings):
         return self.changed({"variants": variants, **{path: x for path, x in named.items() if path not in unread}})
 
     def sized(self) -> Self:
-        """The config at its `size`. At smoke, everything runs once briefly, and the test split is left alone."""
+        """The config at its `size`. At smoke, everything runs once briefly, and dev is held out."""
         if self.size == "full":
             return self
         short = {"base.optimiser.epochs": 1, "pretraining_epochs": 1, "base.batching.max_epoch_steps": _SMOKE_STEPS}
         few = {"seeds": self.seeds[:1], "bootstrap.draws": 100, "missing_shares": [0.5]}
         return self.overridden(short | few | {"score_on_test": False})
+
+    def without(self, names: Collection[str]) -> Self:
+        """The study less these variants and their comparisons."""
+        variants = [variant.plain() for variant in self.variants if variant.name not in names]
+        pairs = [pair for pair in self.comparisons if not set(pair) & set(names)]
+        return self.changed({"variants": variants, "comparisons": pairs})
 
     def with_whole_paths(self) -> Self:
         """The same study, with each variant's and stage's changes named by their whole paths."""

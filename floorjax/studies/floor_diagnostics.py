@@ -6,17 +6,20 @@ import numpy as np
 
 from floorjax.base.progress import progress
 from floorjax.base.tables import Cell, Finding, Number, Table
-from floorjax.evaluation.comparison import RESPONSE_AP
+from floorjax.evaluation.differences import RESPONSE_AP, paired
 from floorjax.evaluation.event_scores import event_scores, ranking_metrics
+from floorjax.evaluation.rows import restricted
 from floorjax.evaluation.timing import STEPS, timing_steps
 from floorjax.evaluation.truth import Truth
 from floorjax.protocol.events import FAMILIES
 from floorjax.report.comparison import with_interval
-from floorjax.report.document import Part
+from floorjax.report.paper.collect import FOREST_KEY
+from floorjax.report.paper.source import Difference, Forest
 from floorjax.report.scores import UNITS
+from floorjax.scoring.comparison_report import Analysis
 from floorjax.stats.bootstrap import Estimate
 from floorjax.stats.ratios import seed_summary
-from floorjax.studies.results import Analysis, Results
+from floorjax.studies.results import Results
 
 DENSE, DIRECT = "dense-readout", "aggregate-visible"
 CONTROL, ADDRESSEE = "aggregate-visible-address-control", "aggregate-visible-addressee"
@@ -47,13 +50,16 @@ def analyse(results: Results) -> Analysis:
     described |= {name: " minus ".join(map(comparison.shown, pair)) for name, pair in pairs.items()}
     rows: list[list[Cell]] = [[name, described[name], with_interval(gain)] for name, gain in evidence.items()]
     caption = f"Response 2 s AP, in points. A change helps if its interval lies above 0. {comparison.method}"
-    leading: list[Part] = [
-        Finding("Readings", [f"{READINGS[key]}: {_WORDS[holds]}." for key, holds in readings.items()]),
-        Table("evidence", "The comparisons behind the readings", ["change", "models", "difference"], rows, caption),
-    ]
+    finding = Finding("Readings", [f"{READINGS[key]}: {_WORDS[holds]}." for key, holds in readings.items()])
+    table = Table("evidence", "The comparisons behind the readings", ["change", "models", "difference"], rows, caption)
+    lines = [Difference.of(gain, model=probe, minus=probe, metric=name.capitalize()) for name, gain in evidence.items()]
+    panels = {"Gain in response 2 s AP (points)": lines}
+    forest = Forest(caption=f"What each change gains. {FOREST_KEY}", panels=panels, complete=True)
     summary = {"readings": readings, "evidence": {name: gain._asdict() for name, gain in evidence.items()}}
     remarks = ["The addressee channel is privileged, and for analysis only."] if ADDRESSEE in present else []
-    return Analysis(summary=summary, leading=leading, details=[timing_table], remarks=remarks)
+    return Analysis(
+        summary=summary, finding=finding, leading=[table], details=[timing_table], remarks=remarks, forest=forest
+    )
 
 
 def read(evidence: Mapping[str, Estimate]) -> dict[str, bool | None]:
@@ -87,12 +93,15 @@ def _timing(results: Results) -> tuple[dict[str, Estimate], Table]:
     gains: dict[str, Estimate] = {}
     rows: list[list[Cell]] = []
     for variant in progress(results.variants, "timing"):
-        by_seed = (comparison.restricted(results.forecasts(variant, seed)) for seed in results.config.seeds)
+        by_seed = (restricted(results.forecasts(variant, seed), comparison.rows) for seed in results.config.seeds)
         posts = [{family: event_scores(later, forecasts, family) for family in FAMILIES} for forecasts in by_seed]
         for family in FAMILIES:
-            both = zip(comparison.events(variant, family), posts, strict=True)
-            steps = np.array([timing_steps(pre, post[family], comparison.draws) for pre, post in both])
-            gain = comparison.paired(list(steps[:, 2]), list(steps[:, 1]))
+            both, draws = (
+                zip(comparison.events(variant, family), posts, strict=True),
+                comparison.draws(f"{family}.ap_2s"),
+            )
+            steps = np.array([timing_steps(pre, post[family], draws) for pre, post in both])
+            gain = paired(list(steps[:, 2]), list(steps[:, 1]), draws)
             gains.setdefault(variant, gain)
             task = [ranking_metrics(post[family]) for post in posts]
             figures = [*steps[:, :, 0].T, [metrics["ap_2s"] for metrics in task]]

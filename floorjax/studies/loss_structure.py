@@ -6,10 +6,12 @@ import numpy as np
 
 from floorjax.base.tables import Cell, Finding, Number, Table
 from floorjax.evaluation.metrics import Metrics
-from floorjax.report.document import Part
+from floorjax.report.paper.collect import metric_rows
+from floorjax.report.paper.source import Column, PaperTable
 from floorjax.report.scores import horizon_table, metric_table
+from floorjax.scoring.comparison_report import Analysis
 from floorjax.stats.ratios import seed_summary
-from floorjax.studies.results import Analysis, Results
+from floorjax.studies.results import Results
 
 _PATHS = {
     "0.2 s mAP": "dense.map_by_horizon.0",
@@ -31,7 +33,7 @@ def analyse(results: Results) -> Analysis:
     warning = Finding(
         WARNING,
         [
-            f"All runs had a fixed budget, were locked together, and were then scored on {split}. The table describes "
+            f"All runs had a fixed budget, and were scored together on {split}. The table describes "
             "them. A loss that is chosen by it has been selected on these recordings, and cannot be reported on them."
         ],
     )
@@ -41,9 +43,32 @@ def analyse(results: Results) -> Analysis:
         horizon_table("overlap", _OVERLAP, curves("ap_by_horizon.overlap"), digits=2),
         _by_recording(results),
     ]
-    leading: list[Part] = [metric_table("dense", "Dense objectives", models, _PATHS, "", digits=2), warning]
-    remark = f"{WARNING}: it describes runs that were locked together."
-    return Analysis(summary={"scored_on": split}, leading=leading, details=details, remarks=[remark], dense_only=True)
+    return Analysis(
+        summary={"scored_on": split},
+        finding=warning,
+        leading=[metric_table("dense", "Dense objectives", models, _PATHS, "", digits=2)],
+        details=details,
+        remarks=[f"{WARNING}: it describes runs that had a fixed budget."],
+        dense_only=True,
+        paper_tables=[_paper_table(results)],
+    )
+
+
+def _paper_table(results: Results) -> PaperTable:
+    columns = {
+        "map": ("mAP, 0.2 s", "0.2 s mAP"),
+        "wearer_ap": ("Wearer AP, 0.2 s", "0.2 s wearer AP"),
+        "others_ap": ("Others AP, 0.2 s", "0.2 s others AP"),
+        "mean_map": ("Mean mAP", "mean mAP"),
+    }
+    paths = {key: _PATHS[label] for key, (_, label) in columns.items()}
+    return PaperTable(
+        name="loss_ablation",
+        caption="Dense objectives on one fixed budget (%); mean ± deviation over seeds.",
+        stub="Objective",
+        columns=[Column(key=key, heading=heading, shown="map" in key) for key, (heading, _) in columns.items()],
+        rows=metric_rows(results.comparison, results.variants, paths, digits=2),
+    )
 
 
 def _by_recording(results: Results) -> Table:

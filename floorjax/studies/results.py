@@ -1,70 +1,67 @@
 """A trained study's scores, on dev, out of fold or on test. Each analysis starts from these."""
 
-from collections.abc import Callable, Mapping, Sequence
+import functools
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from floorjax.base.progress import progress
 from floorjax.evaluation.caveats import Caveats
 from floorjax.evaluation.comparison import Comparison
-from floorjax.evaluation.metrics import Metrics, calibrate
-from floorjax.evaluation.operating import Thresholds
+from floorjax.evaluation.metrics import Metrics, calibrate, load_forecasts
+from floorjax.evaluation.operating import Thresholds, is_calibrated
+from floorjax.evaluation.rows import shared_rows
 from floorjax.evaluation.truth import Truth
-from floorjax.report.document import Part
 from floorjax.runs.predict import Edit
-from floorjax.runs.run import Run
+from floorjax.runs.run import PREDICTIONS, Run
 from floorjax.scoring.prediction_sets import run_origin
-from floorjax.store.ledger import TestAccess
-from floorjax.store.predictions import Forecast, write_forecasts
+from floorjax.store.ledger import Look, record_test_access
+from floorjax.store.predictions import Forecast, read_forecast, write_forecasts
 from floorjax.store.prepared import PreparedDataset
+from floorjax.studies.folds import annotated
 from floorjax.studies.person_set.verdict import under
 from floorjax.studies.study import Study, pooled_forecasts
-
-
-class Analysis(NamedTuple):
-    """What one kind of study adds to the usual report."""
-
-    summary: Mapping[str, Any] = {}
-    leading: Sequence[Part] = ()  # printed, and first in the report
-    details: Sequence[Part] = ()
-    remarks: Sequence[str] = ()
-    baselines: Sequence[str] = ()  # models that it has added to the comparison, to be shown beside the variants
-    dense_only: bool = False  # the usual tables and figures, which are about events, are left out
 
 
 class Results:
     """Scores every variant and seed.
 
-    With test `access`, the final models are scored on its recordings, and their predictions are saved in `out`.
+    With the study's `lock`, the final models are scored on test, and their predictions are saved in `out`. That is one
+    look, which is recorded once nothing is left that could refuse it.
     """
 
-    def __init__(self, study: Study, data: PreparedDataset, out: Path, access: TestAccess | None = None) -> None:
-        self.study, self.data, self.access, self.config = study, data, access, study.config
-        names = access.recordings if access else study.scored_names
-        self.truth = Truth(data, names, "pre", access)
-        self.comparison = Comparison(self.truth, self.config.bootstrap)
+    def __init__(self, study: Study, data: PreparedDataset, out: Path, lock: str | None = None) -> None:
+        self.study, self.data, self.config = study, data, study.config
         self.variants = list(study.variants)
         self.pairs = [pair for pair in self.config.comparisons if set(pair) <= set(self.variants)]
+        self._saved, self._final_on = out / PREDICTIONS if lock else None, self._final_models_score(lock)
+        names = self._final_on or study.scored_names
         self._origins = {
             variant: [run_origin(run, data, own) for run, own in self.members(variant, self.config.seeds[0])]
             for variant in self.variants
         }
-        self._frozen: dict[tuple[str, int], Thresholds | None] = {}
         each = [(variant, seed) for variant in self.variants for seed in self.config.seeds]
-        if self.config.common_rows:
-            self.comparison.use_common_rows(self.forecasts(*member) for member in each)
+        for variant, seed in progress(each if self._saved else [], "forecasting"):
+            write_forecasts(self._folder(variant, seed), pooled_forecasts(self.members(variant, seed), data).items())
+        named = ((variant, self.forecasts(variant, seed)) for variant, seed in each)
+        rows = shared_rows(data, names, "pre", named, self.config.common_rows)
+
+        self.access = record_test_access(data, names, [Look(study.folder, lock)])
+        self.truth = Truth(data, names, "pre", self.access)
+        self.comparison = Comparison(self.truth, self.config.bootstrap, rows)
+        self._frozen: dict[tuple[str, int], Thresholds | None] = {}
         for variant, seed in progress(each, "scoring"):
-            forecasts = self.forecasts(variant, seed)
-            if access:
-                write_forecasts(out / "predictions" / variant / f"seed{seed}", forecasts.items())
-            out_of_fold = study.cross_fitted and not access
-            saved = self.members(variant, seed)[0][0].result.thresholds.get("pre")
-            self._frozen[variant, seed] = calibrate(self.truth, forecasts) if out_of_fold else saved
+            forecasts, saved = self.forecasts(variant, seed), self.members(variant, seed)[0][0].result.thresholds
+            self._frozen[variant, seed] = calibrate(self.truth, forecasts) if self.out_of_fold else saved.get("pre")
             self.comparison.add(variant, forecasts, self._frozen[variant, seed], bool(self.run(variant).privileged))
+
+    @property
+    def out_of_fold(self) -> bool:
+        """Whether the scores are those of cross-fitting's folds."""
+        return self.study.cross_fitted and not self._final_on
 
     def members(self, variant: str, seed: int) -> list[tuple[Run, Sequence[str]]]:
         """The runs that are scored, each with its recordings."""
-        return self.study.members(variant, seed, self.access.recordings if self.access else ())
+        return self.study.members(variant, seed, self._final_on)
 
     def run(self, variant: str) -> Run:
         """One of the variant's runs, for what they all have in common."""
@@ -72,6 +69,10 @@ class Results:
 
     def forecasts(self, variant: str, seed: int, edit: Callable[[Run], Edit] | None = None) -> dict[str, Forecast]:
         """One seed's forecasts by view, with any `edit` to its inputs."""
+        if self._saved and not edit:
+            return load_forecasts(
+                self.data, self._final_on, functools.partial(read_forecast, self._folder(variant, seed))
+            )
         return pooled_forecasts(self.members(variant, seed), self.data, edit)
 
     def add_condition(self, variant: str, condition: str, edit: Callable[[Run], Edit]) -> str:
@@ -89,16 +90,27 @@ class Results:
             for seed, metrics in zip(self.config.seeds, seeds, strict=True)
         }
 
-    def caveats(self, variants: Sequence[str], remarks: Sequence[str]) -> Caveats:
+    def caveats(self, variants: Sequence[str]) -> Caveats:
         """What qualifies these variants' scores."""
-        origins, remarks = [origin for variant in variants for origin in self._origins[variant]], list(remarks)
+        origins, remarks = [origin for variant in variants for origin in self._origins[variant]], []
         if self.config.size == "smoke":
             remarks.append("Smoke size: a few steps on a few recordings. The numbers only show that everything runs.")
         if self.config.common_rows:
             remarks.append("Only the rows that are valid in every variant are scored.")
-        if self.study.cross_fitted and not self.access:
-            remarks.append(
-                f"Cross-fitted: each of {len(self.study.record.scored)} groups is scored by the fold that left it out. "
-                "Frozen thresholds were fitted on these same out-of-fold scores."
-            )
-        return Caveats(self.truth, origins, all(self._frozen.values()), remarks)
+        if self.out_of_fold:
+            remarks.append(self.study.cross_fitting_remark)
+        if not self.access and not self.study.scored_names:
+            remarks.append("Nothing but test is held out: `floorjax freeze` and `floorjax test` give the result.")
+        return Caveats(self.truth, origins, all(map(is_calibrated, self._frozen.values())), remarks)
+
+    def _final_models_score(self, lock: str | None) -> list[str]:
+        """Test; or, for a study that holds nothing else out, recordings that it trained on."""
+        if lock:
+            return annotated(self.config, self.data, "test")
+        if self.study.scored_names:
+            return []
+        return annotated(self.config, self.data, "dev") or annotated(self.config, self.data, "train")[-1:]
+
+    def _folder(self, variant: str, seed: int) -> Path:
+        assert self._saved
+        return self._saved / variant / f"seed{seed}"

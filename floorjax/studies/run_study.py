@@ -1,58 +1,46 @@
 """Runs a study from its config to its report, and tests a frozen one."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from floorjax.base.errors import FloorjaxError, listed
 from floorjax.base.hashing import hash_file
-from floorjax.base.locks import lock_output_dir
+from floorjax.base.locks import JOB_FILE, lock_output_dir, read_job
 from floorjax.base.progress import note
 from floorjax.base.settings import differences
 from floorjax.base.writing import write_stored, write_text
 from floorjax.evaluation.event_scores import event_scores
 from floorjax.evaluation.operating import HEADLINE, RECALLS, THIRD_PARTY, error_curve
 from floorjax.evaluation.truth import Truth
-from floorjax.report.comparison import model_summary, usual_parts, usual_summary, write_comparison_csv
-from floorjax.report.document import as_text, status_of, write_report
-from floorjax.report.long_tables import long_tables_of, write_long_tables
-from floorjax.report.scores import headline_table
-from floorjax.report.summary import write_summary
 from floorjax.runs.run import Run
 from floorjax.runs.train import Fold
 from floorjax.scoring.audit import audit
-from floorjax.store.ledger import record_test_access
-from floorjax.store.lock import LOCK, verify_lock, write_lock
+from floorjax.store.lock import LOCK, verify_lock
 from floorjax.store.prepared import PreparedDataset
-from floorjax.studies import egospeak, floor_diagnostics, loss_structure, sensor_noise
 from floorjax.studies.config import CHOOSE_ON_DEV, StudyConfig, Variant
+from floorjax.studies.defaults import as_stored, for_data
 from floorjax.studies.folds import annotated, scored_in, study_folds
-from floorjax.studies.missing_modalities import analysis as missing_modalities
-from floorjax.studies.person_set import analysis as person_set
-from floorjax.studies.results import Analysis, Results
-from floorjax.studies.study import FORMAT, KIND, RECORD, Record, Study, pooled_forecasts, run_folder
+from floorjax.studies.report import AUDIT, HEADLINES, set_aside_released_report, write_study_report
+from floorjax.studies.results import Results
+from floorjax.studies.study import FORMAT, KIND, RECORD, Record, Study, is_study, pooled_forecasts, run_folder
 from floorjax.studies.training import Plan, adopt_run
 
-ANALYSES: dict[str, Callable[[Results], Analysis]] = {
-    "plain": lambda results: Analysis(),
-    "person_set": person_set.analyse,
-    "loss_structure": loss_structure.analyse,
-    "floor_diagnostics": floor_diagnostics.analyse,
-    "egospeak": egospeak.analyse,
-    "missing_modalities": missing_modalities.analyse,
-    "sensor_noise": sensor_noise.analyse,
-}
-HEADLINES = "headlines.txt"  # written last, so it also says that the report is up to date
+_EVENTS_DRAWN = 20  # of those that the audit checks; `floorjax audit` draws them all
 # These may change between calls in one folder, until it is frozen. Each run still refuses a config that is not its own.
-_OPEN_FIELDS = {"variants", "stages", "comparisons", "only", "common_rows", "refit", "seeds", "headline", "bootstrap"}
+_OPEN_FIELDS = {"variants", "stages", "comparisons", "only", "common_rows", "refit", "seeds", "headline"}
+_OPEN_FIELDS |= {"bootstrap", "verdict"}
 
 
 def run_study(config: StudyConfig, data: PreparedDataset, out: Path) -> str:
     """Trains and scores whatever is missing, and returns the headlines as text."""
     given = Run(Path(config.run)) if config.run else None
     config = _around(config, given) if given else config.sized()
+    if (out / JOB_FILE).exists() and is_study(out):
+        config = as_stored(config, read_job(out))
+    config = for_data(config, data)
     if (out / RECORD).exists() and not given:
         config = _with_earlier_variants(config, Study(out))
     if (out / LOCK).exists():
@@ -61,24 +49,20 @@ def run_study(config: StudyConfig, data: PreparedDataset, out: Path) -> str:
     plan = None if given else Plan(config, data, folds, out)
     job = {"kind": KIND, "data": data.fingerprint, **config.model_dump(mode="json", exclude=_OPEN_FIELDS)}
     job |= {"run": hash_file(given.locked_parts[0]) if given else None}
-    may_change = [*_OPEN_FIELDS, "bootstrap.*"]
+    may_change = [*_OPEN_FIELDS, "bootstrap.*", "verdict.*"]
     locked = functools.partial(lock_output_dir, out, job, wait=True, schema=StudyConfig, may_change=may_change)
     with locked():
-        if not (out / "audit" / "passed").exists():
+        set_aside_released_report(out)
+        if not (out / AUDIT / "passed").exists():
             names = list(dict.fromkeys(name for fold in folds for name in (*fold.train, *scored_in(fold))))
-            write_text(out / "audit" / "passed", f"{audit(data, names, out / 'audit', sheet=False)} events agree\n")
+            write_text(out / AUDIT / "passed", f"{audit(data, names, out / AUDIT, drawn=_EVENTS_DRAWN)} events agree\n")
     if given:
         adopt_run(given, run_folder(out, config.variants[0].name, given.config.seed, None))
     study = plan.train() if plan else Study.of(out, config, [config.variants[0].name], folds)
     with locked():
         study = _recorded(out, study.record.model_copy(update={"headline": choose_headline(study, data)}))
         if not (out / HEADLINES).exists():
-            access = None
-            if config.score_on_test:
-                access = record_test_access(
-                    data, annotated(config, data, "test"), out, write_lock(out, study.locked_parts)
-                )
-            _report(Results(study, data, out, access), out)
+            write_study_report(Results(study, data, out), out)
         return (out / HEADLINES).read_text(encoding="utf-8")
 
 
@@ -88,10 +72,12 @@ def score_on_test(study: Study, data: PreparedDataset, out: Path) -> str:
     names = _required(study.config, data, "test")
     for run in (study.final_run(variant, seed) for variant in study.variants for seed in study.config.seeds):
         run.check_unseen(data, names)
-        run.pipeline(data)  # data that cannot be scored must not cost a look
+        pipeline = run.pipeline(data)  # data that cannot be scored must not cost a look
+        if study.config.analysis == "person_set" and "tracks" in pipeline.streams:
+            pipeline.require_known_people("the study's counterfactuals")
     with lock_output_dir(out, {"kind": "a study's test", "lock": lock, "data": data.fingerprint}):
-        _report(Results(study, data, out, record_test_access(data, names, study.folder, lock)), out)
-        return (out / HEADLINES).read_text(encoding="utf-8")
+        set_aside_released_report(out, also_of_test=True)
+        return write_study_report(Results(study, data, out, lock), out)
 
 
 def _around(config: StudyConfig, run: Run) -> StudyConfig:
@@ -151,11 +137,7 @@ def _as_frozen(config: StudyConfig, frozen: Study) -> StudyConfig:
         raise FloorjaxError(f"{frozen.folder}: is frozen, so {listed(new)} cannot be added; choose a new folder")
     if gained := [variant.name for variant in config.variants if variant.name not in known]:
         note(f"{frozen.folder}: is frozen, so it goes without {listed(gained)}")
-    kept = {
-        "variants": [variant.plain() for variant in config.variants if variant.name in known],
-        "comparisons": [pair for pair in config.comparisons if known.issuperset(pair)],
-    }
-    config, fixed = config.changed(kept), _OPEN_FIELDS - {"variants", "stages", "only"}
+    config, fixed = config.without(gained), _OPEN_FIELDS - {"variants", "stages", "only"}
     if changes := differences(*(each.model_dump(mode="json", include=fixed) for each in (frozen.config, config))):
         raise FloorjaxError(
             f"{frozen.folder}: is frozen, so it cannot change ({listed(changes, 2)}); choose a new folder"
@@ -171,28 +153,3 @@ def _recorded(out: Path, record: Record) -> Study:
         (out / HEADLINES).unlink(missing_ok=True)
         write_stored(out / RECORD, FORMAT, record.plain())
     return Study(out, record)
-
-
-def _report(results: Results, out: Path) -> None:
-    comparison, variants, config = results.comparison, results.variants, results.config
-    analysis = ANALYSES[config.analysis](results)
-    caveats, shown = results.caveats(variants, analysis.remarks), [*variants, *analysis.baselines]
-    for variant in variants:
-        by_seed = dict(zip(config.seeds, (scored.metrics for scored in comparison.models[variant]), strict=True))
-        own = {"name": variant, **model_summary(comparison, variant), "by_seed": by_seed}
-        write_summary(out / "models" / variant, {**results.caveats([variant], analysis.remarks).header(), **own})
-    common = {"study": config.analysis, "seeds": config.seeds, **usual_summary(comparison, shown, results.pairs)}
-    write_summary(out, {**caveats.header(), **common, **analysis.summary})
-    write_comparison_csv(out / f"comparison_{'test' if results.access else 'dev'}.csv", comparison, variants, caveats)
-
-    seeds = {name: config.seeds if name != egospeak.SILENCE else [None] for name in shown}
-    write_long_tables(out, long_tables_of(comparison, seeds, status_of(caveats.sentences())))
-
-    printed, rest = analysis.leading, analysis.details
-    if not analysis.dense_only:
-        printed = [headline_table(comparison.metrics(shown)), *printed]
-        rest = usual_parts(comparison, shown, results.pairs, analysis.details)
-        if len(config.seeds) > 1:
-            rest.append(headline_table(results.each_run(), "each_run", "Each run"))
-    write_report(out, f"{config.analysis} study on {caveats.scope}", caveats.sentences(), [*analysis.leading, *rest])
-    write_text(out / HEADLINES, "\n\n".join([as_text(printed), "\n".join(caveats.sentences())]))

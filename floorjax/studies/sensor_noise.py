@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 
 from floorjax.base.tables import Cell, Table
-from floorjax.evaluation.comparison import FALSE_ENTRIES, RESPONSE_AP, Comparison
+from floorjax.evaluation.comparison import Comparison
+from floorjax.evaluation.differences import FALSE_ENTRIES, RESPONSE_AP
 from floorjax.report.comparison import PAIRED, with_interval
 from floorjax.report.document import Figure
 from floorjax.report.scores import UNITS, over_seeds
 from floorjax.report.style import COLOURS, GREY, literal, new_figure
+from floorjax.scoring.comparison_report import Analysis
 from floorjax.stats.bootstrap import Estimate, estimate
 from floorjax.stats.ratios import ratio
-from floorjax.studies.results import Analysis, Results
+from floorjax.studies.results import Results
 
 BASE, EXACT = "g_a", "exact"
 _METRICS = (FALSE_ENTRIES, RESPONSE_AP)
@@ -52,16 +54,16 @@ def analyse(results: Results) -> Analysis:
     ]
     caption = f"{_CAPTION} The gain is the exact arm's fall in false entries from G+A. {UNITS} {comparison.method}"
     table = Table("sensor_noise", "Scores through simulated sensors", columns, rows, caption)
-    return Analysis({"sensor_noise": summary}, [table, _figure(comparison, sets)])
+    return Analysis({"sensor_noise": summary}, leading=[table, _figure(comparison, sets)])
 
 
 def gain_kept(comparison: Comparison, variant: str) -> Estimate:
     """The variant's fall in third-party false entries from G+A, over the exact arm's. Undefined where that is none."""
-    base, exact, own = (
-        np.mean([scored.by_draw(FALSE_ENTRIES) for scored in comparison.models[name]], axis=0)
-        for name in (BASE, EXACT, variant)
-    )
-    return estimate(ratio(base - own, base - exact), comparison.truth.cluster_count)
+    base, exact, own = (np.array(comparison.by_draw(name, FALSE_ENTRIES)) for name in (BASE, EXACT, variant))
+    gains, whole = base - own, base - exact
+    kept = ratio(gains.mean(axis=0), whole.mean(axis=0))
+    by_seed = ratio(gains[:, 0] - kept[0] * whole[:, 0], whole[:, 0].mean())  # each seed's first-order share
+    return estimate(kept, comparison.draws(FALSE_ENTRIES).clusters, [by_seed])
 
 
 def _figure(comparison: Comparison, variants: Sequence[str]) -> Figure:

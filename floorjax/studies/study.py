@@ -16,6 +16,7 @@ from floorjax.base.settings import Settings, validated
 from floorjax.runs.predict import Edit
 from floorjax.runs.run import Run
 from floorjax.runs.train import Fold
+from floorjax.store.lock import STUDY_RECORD
 from floorjax.store.predictions import Forecast
 from floorjax.store.prepared import PreparedDataset
 from floorjax.studies.config import StudyConfig
@@ -23,7 +24,7 @@ from floorjax.studies.folds import scored_in
 
 FORMAT = 1
 KIND = "a study"
-RECORD = "study.json"
+RECORD = STUDY_RECORD
 
 
 class Record(Settings):
@@ -59,6 +60,14 @@ class Study:
         config = config.changed({"only": [], "run": ""})
         return cls(folder, Record(config=config, variants=tuple(variants), headline="", scored=scored))
 
+    @property
+    def cross_fitting_remark(self) -> str:
+        """The caveat of its out-of-fold scores."""
+        return (
+            f"Cross-fitted: each of {len(self.record.scored)} groups is scored by the fold that left it out. "
+            "Frozen thresholds were fitted on these same out-of-fold scores."
+        )
+
     def fold_runs(self, variant: str, seed: int) -> list[Run]:
         """The variant's run in each fold; just one without cross-fitting."""
         folds = range(len(self.record.scored)) if self.cross_fitted else [None]
@@ -78,10 +87,10 @@ class Study:
         runs = (self.final_run(variant, seed) for variant in self.variants for seed in self.config.seeds)
         return [self.folder / JOB_FILE, self.folder / RECORD, *(part for run in runs for part in run.locked_parts)]
 
-    def members(self, variant: str, seed: int, test_names: Sequence[str] = ()) -> list[tuple[Run, Sequence[str]]]:
-        """Which run forecasts which recordings: each fold's its own, or the final one the test recordings."""
-        if test_names:
-            return [(self.final_run(variant, seed), test_names)]
+    def members(self, variant: str, seed: int, final_on: Sequence[str] = ()) -> list[tuple[Run, Sequence[str]]]:
+        """Which run forecasts which recordings: each fold's its own, or the final one those in `final_on`."""
+        if final_on:
+            return [(self.final_run(variant, seed), final_on)]
         return list(zip(self.fold_runs(variant, seed), self.record.scored, strict=True))
 
 

@@ -10,7 +10,7 @@ from floorjax.base.hashing import hash_value
 from floorjax.runs.config import RunConfig
 from floorjax.store.prepared import PreparedDataset
 from floorjax.studies.config import StudyConfig, Variant
-from floorjax.studies.variants import stage_config, variant_configs
+from floorjax.studies.variants import is_resized, stage_config, variant_configs
 
 MAX_COMBINATIONS = 200
 
@@ -36,7 +36,7 @@ def swept(study: StudyConfig, sweep: Mapping[str, Sequence[Any]], data: Prepared
         raise FloorjaxError("seeds are not swept; list them with --seeds")
     if study.score_on_test and data.names("test"):
         raise FloorjaxError(
-            "this study is scored on test, where a sweep would be tuning; sweep on dev, in a folder of its own, with "
+            "this study trains on dev, so a sweep could only be tuned on test; sweep in a folder of its own, with "
             "--score_on_test=false --selection=dev"
         )
     combinations = list(itertools.islice(itertools.product(*sweep.values()), MAX_COMBINATIONS + 1))
@@ -59,7 +59,7 @@ def swept(study: StudyConfig, sweep: Mapping[str, Sequence[Any]], data: Prepared
             stages[start] = Variant(name=start, changes=stages[original.start].changes | shared)
         # It keeps the branch that matching gave the original, so that only the swept fields differ.
         sized = {f"model.{key}": getattr(configs[name].model, key) for key in ("branch", "branch_hidden")}
-        new, own = _name(name, changes), original.changes | (sized if original.matched else {}) | changes
+        new, own = _name(name, changes), original.changes | (sized if is_resized(study, original) else {}) | changes
         variants[new], comparisons[new, name] = Variant(name=new, changes=own, start=start), None
     added = list(variants)[len(study.variants) :]
     return study.changed(

@@ -12,19 +12,20 @@ from typing import NamedTuple
 from floorjax.base.locks import BusyError, exclusive
 from floorjax.base.progress import note
 from floorjax.base.writing import atomic_folder
-from floorjax.evaluation.metrics import calibrate
+from floorjax.evaluation.operating import Thresholds
+from floorjax.evaluation.threshold_transfer import fold_scores, threshold_ranks
 from floorjax.evaluation.truth import Truth
 from floorjax.input_pipeline.pipeline import InputPipeline
 from floorjax.models.checks import check_model
-from floorjax.protocol.settings import PROTOCOL_IDS
+from floorjax.protocol.settings import PROTOCOL_IDS, Timing
 from floorjax.runs.config import RunConfig
 from floorjax.runs.run import RESULT, Run
 from floorjax.runs.task import check_losses
-from floorjax.runs.train import Fold, train_run
+from floorjax.runs.train import Fold, check_dev, train_run
 from floorjax.store.prepared import PreparedDataset
 from floorjax.studies.config import StudyConfig, Variant
 from floorjax.studies.folds import pretraining_fold
-from floorjax.studies.study import Study, pooled_forecasts, run_folder
+from floorjax.studies.study import Study, run_folder
 from floorjax.studies.variants import stage_config, variant_configs
 
 _POLL_SECONDS = 0.5
@@ -63,6 +64,8 @@ class Plan:
             pipeline = InputPipeline(data, run.model.inputs)
             check_model(run.model, pipeline.shapes, run.batching.rows)
             check_losses(run, pipeline)
+        for fold in folds:
+            check_dev(config.base, data, fold.dev)
 
     def train(self) -> Study:
         """Trains what is missing. The study then has the variants asked for, and any that an earlier call finished."""
@@ -89,7 +92,7 @@ class Plan:
 
     def _refits(self, study: Study) -> Iterator[Fit]:
         """On all groups, for the median selected epoch count, with thresholds from the out-of-fold scores."""
-        truths = {timing: Truth(self.data, study.scored_names, timing) for timing in PROTOCOL_IDS}
+        truths = [Truth(self.data, study.scored_names, timing) for timing in PROTOCOL_IDS]
         variants = [variant for variant in self.config.variants if variant.name in study.variants]
         for variant, seed in itertools.product(variants, self.config.seeds):
             stage = self._stages.get(variant.start)
@@ -97,10 +100,10 @@ class Plan:
                 starts = (run_folder(self.out, variant.start, seed, index, _STAGES) for index in range(len(self.folds)))
                 stage = _shortened(stage, map(Run, starts))
             members = study.members(variant.name, seed)
-            forecasts = pooled_forecasts(members, self.data)
-            thresholds = {timing: calibrate(truth, forecasts) for timing, truth in truths.items()}
+            done = _finished(run_folder(self.out, variant.name, seed, None))
+            fold = Fold(study.scored_names, threshold_ranks=None if done else _threshold_ranks(members, truths))
             config = _shortened(self._configs[variant.name], (run for run, _ in members))
-            yield from self._chain(variant, seed, None, Fold(study.scored_names, thresholds=thresholds), config, stage)
+            yield from self._chain(variant, seed, None, fold, config, stage)
 
 
 def adopt_run(source: Run, folder: Path) -> None:
@@ -111,6 +114,14 @@ def adopt_run(source: Run, folder: Path) -> None:
                 shutil.copytree(
                     source.folder, scratch, ignore=shutil.ignore_patterns("checkpoints"), dirs_exist_ok=True
                 )
+
+
+def _threshold_ranks(members: Sequence[tuple[Run, Sequence[str]]], truths: Sequence[Truth]) -> dict[Timing, Thresholds]:
+    by_fold = []
+    for run, left_out in members:
+        forecasts = run.forecasts(truths[0].data, truths[0].names)
+        by_fold.append([fold_scores(truth, forecasts, run.job.train, left_out) for truth in truths])
+    return {truth.timing: threshold_ranks(folds) for truth, *folds in zip(truths, *by_fold, strict=True)}
 
 
 def _shortened(config: RunConfig, runs: Iterable[Run]) -> RunConfig:

@@ -28,6 +28,7 @@ from floorjax.training.step import (
     Tree,
     initial_train_state,
     parallel_steps,
+    peak_bytes,
     shard,
 )
 
@@ -59,6 +60,7 @@ class FitResult(NamedTuple):
     params: Tree
     epoch: int  # counted from 1
     history: list[dict[str, float | None]]
+    peak_bytes: int | None = None  # of a step, on one device
 
 
 @dataclasses.dataclass
@@ -69,6 +71,7 @@ class _Log:
     sums: dict[str, list[float]] = dataclasses.field(default_factory=dict)  # each term's sum and count in this epoch
     best_epoch: int = 0
     best_score: float | None = None
+    peak_bytes: int | None = None
 
     def close_epoch(self, step: int, metrics: Mapping[str, float]) -> bool:
         """Records the epoch, and says whether it is the one to keep."""
@@ -124,6 +127,7 @@ def fit(
         batches = progress(task.batches(epoch, per_epoch - left), f"epoch {epoch + 1}/{config.epochs}", left)
         unchecked = []
         for stack, count in _stacks(itertools.islice(batches, left), devices):
+            log.peak_bytes = log.peak_bytes or peak_bytes(task.loss, config, state, constants, stack, np.int32(count))
             state, terms = parallel_steps(task.loss, config, state, constants, stack, np.int32(count))
             unchecked.append((terms, count))
             left -= count
@@ -146,7 +150,7 @@ def fit(
             note("  ".join(f"{name} {x:.6g}" for name, x in log.history[-1].items() if x is not None))
     if is_leader():
         write_curves(folder, log.history)
-    return FitResult(best if task.validate else checked_params(), log.best_epoch, log.history)
+    return FitResult(best if task.validate else checked_params(), log.best_epoch, log.history, log.peak_bytes)
 
 
 def _stacks(batches: Iterable[Tree], devices: int) -> Iterator[tuple[Tree, int]]:

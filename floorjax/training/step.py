@@ -93,7 +93,20 @@ def train_steps(
 
 
 def parallel_steps(loss: Loss, config: Optimiser, *arguments: Tree) -> tuple[TrainState, Tree]:
-    """`train_steps` on every device; only the batches have a device axis. Each loss and shape is compiled once."""
+    """`train_steps` on every device; only the batches have a device axis."""
+    return _compile(loss, config, arguments)(*arguments)
+
+
+def peak_bytes(loss: Loss, config: Optimiser, *arguments: Tree) -> int | None:
+    """The most that `parallel_steps` holds on a device, by the compiler's account. None across processes."""
+    if not (memory := getattr(_compile(loss, config, arguments), "memory_analysis", lambda: None)()):
+        return None
+    held = memory.argument_size_in_bytes + memory.output_size_in_bytes + memory.temp_size_in_bytes
+    return int(held - memory.alias_size_in_bytes)
+
+
+def _compile(loss: Loss, config: Optimiser, arguments: tuple[Tree, ...]) -> Callable[..., Any]:
+    """Each loss and shape is compiled once."""
     leaves, structure = jax.tree.flatten(arguments)
     key = loss, without_schedule(config), structure, tuple((leaf.shape, leaf.dtype) for leaf in leaves)
     if key not in _compiled:
@@ -101,7 +114,7 @@ def parallel_steps(loss: Loss, config: Optimiser, *arguments: Tree) -> tuple[Tra
         mapped = jax.pmap(steps, AXIS, in_axes=(None, None, 0, None), out_axes=None, donate_argnums=0)
         # pmap takes options only when compiled ahead of time, which JAX cannot do across processes.
         _compiled[key] = mapped if jax.process_count() > 1 else mapped.lower(*arguments).compile(_COMPILER_OPTIONS)
-    return _compiled[key](*arguments)
+    return _compiled[key]
 
 
 def shard(batches: Sequence[Tree], devices: int, steps: int) -> Tree:

@@ -39,7 +39,7 @@ def events_of(store, labels, timing="pre"):
     decide(store, labels)
     data = PreparedDataset(store.parent / "data")
     (view,) = data.views(["dinner"])
-    pairs = Confirmed(export(store), data, ["dinner"]).labelled_events(view, timing)
+    pairs = Confirmed(export(store), data, ["dinner"]).labelled_events(view, timing, data.protocol)
     return {item.id: event.excluded or (event.source_row, event.outcome, event.bin) for (item, *_), event in pairs}
 
 
@@ -62,13 +62,39 @@ def test_anchors_rows_and_bins_are_the_protocol_s(store):
         support.MURMUR: (19, "hold", 2),
         support.OBJECTION: (21, "hold", 7),
         CUT_OFF: (27, "yield", 3),
-        NOD: (34, "no_entry", 1),
+        NOD: "no_release",
         support.PAUSE: (39, "resume", 4),
         support.HANDOVER: (49, "handover", 3),
         OPENING: "no_release",
     }
     after = events_of(store, {}, "post")
-    assert (after[ANSWER], after[NOD]) == ((15, "response", 2), "wearer_changed")
+    assert after[ANSWER] == (15, "response", 2)
+
+
+@pytest.mark.parametrize(
+    ("speech", "item", "label", "fate"),
+    [
+        ([("B", 1000, 3050), ("C", 2700, 5000)], "false_entry_handover/3050/B", "other_to_other", "zero_window"),
+        ([("B", 1000, 3050), ("C", 3020, 5000)], "false_entry_handover/3050/B", "other_to_other", (14, "handover", 1)),
+        ([("B", 3010, 3150), ("C", 3500, 5000)], "false_entry_handover/3150/B", "other_to_other", "not_observed"),
+        ([("B", 1000, 3050), ("W", 5500, 6000)], "wearer_entry/5500", ("response", "B@3050"), "change_after_2s"),
+        (
+            [("B", 1000, 3050), ("W", 3500, 3700)],
+            "wearer_entry/3500",
+            ("wearer_backchannel", "B@3050"),
+            (14, "no_entry", 3),
+        ),
+        (
+            [("W", 1000, 5000), ("B", 1500, 3020), ("C", 3100, 3400)],
+            "false_yield_backchannel/3100/C",
+            "listener_backchannel",
+            "other_active",
+        ),
+    ],
+)
+def test_the_protocol_s_exclusions_apply(tmp_path, speech, item, label, fate):
+    store = mined(tmp_path, dinner(scene=[Utterance(*each) for each in speech]))
+    assert list(events_of(store, {f"dinner/W/{item}": label}).values()) == [fate]
 
 
 def test_what_is_counted_and_not_scored(store, tmp_path):
@@ -94,7 +120,7 @@ def test_a_source_row_counts_once(tmp_path):
     assert list(events.values()) == [(9, "hold", 2), "row_already_used", "labels_conflict", "labels_conflict"]
 
 
-def test_evaluate_scores_confirmed_events_and_sets_apart_entries_with_no_release(store, tmp_path):
+def test_evaluate_scores_confirmed_events_and_sets_apart_entries_with_no_release(store, tmp_path, capsys):
     decide(store, LABELS)
     # Response: the positive (row 14) is behind the handover alone. Yield: the positive (row 27) is first.
     wearer = {14: 0.6, 49: 0.7, 39: 0.2, 34: 0.1, 79: 0.65, 19: 0.9, 21: 0.8, 27: 0.3}
@@ -104,7 +130,7 @@ def test_evaluate_scores_confirmed_events_and_sets_apart_entries_with_no_release
     summary = json.loads((tmp_path / "out/summary.json").read_text())
     response, apart = summary["response"], summary["confirmed"]["entries_without_release"]
     assert (response["events"], response["ap_2s"], summary["yield"]["events"], summary["yield"]["ap_2s"]) == (
-        4,
+        3,
         0.5,
         3,
         1,
@@ -112,6 +138,13 @@ def test_evaluate_scores_confirmed_events_and_sets_apart_entries_with_no_release
     point = response["matched"]["recall_80"]
     assert (point["third_party_false_entry"], point["short_resume_trigger"]) == (1, 0)
     assert (apart["events"], apart["matched"]["recall_80"]) == (1, 1)
+    assert summary["confirmed"]["entries"] == {"confirmed": 2, "opportunities": 1, "onsets": 2}
+    onsets = summary["confirmed"]["onsets"]  # the answer's row scores 0, the nod's 0.1 and the opening's 0.65
+    assert (onsets["backchannels"], onsets["ap"]) == (
+        1,
+        pytest.approx(average_precision_score([1, 0, 1], [0, 0.1, 0.65])),
+    )
+    assert "Of 2 confirmed entries, 1 are scored as opportunities" in capsys.readouterr().out
     assert summary["confirmed"]["not_scored"] == {"excluded": 1, "unreviewed": 1}
     assert "human-confirmed" in (tmp_path / "out/report.html").read_text()
     assert "other work" in refusal("evaluate", **flags)
@@ -178,6 +211,7 @@ def test_cases_follow_the_seed_and_not_the_scores(tmp_path):
         "annotate", "figure", data=data.folder, split="train", events=events, predictions=pair, suggested=True, out=out
     )
     assert (out / "figures/cases.pdf").is_file() and "unconfirmed suggestions" in (out / "report.html").read_text()
+    assert "unconfirmed labels" in (out / "paper/cases.tex").read_text().lower()
     rows = [row.split(",") for row in (out / "tables/cases.csv").read_text().splitlines()[1:]]
     assert [row[4] for row in rows[:4]] == drawn(prediction_sets[:2])
     # The shared failure is a pause at which both runs pass their thresholds, the 10th highest of 12 responses.

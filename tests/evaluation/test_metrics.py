@@ -8,9 +8,11 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 from floorjax.base.errors import FloorjaxError
-from floorjax.evaluation.comparison import FALSE_ENTRIES, LATENCY, MEAN_MAP, Comparison
+from floorjax.evaluation.comparison import MEAN_MAP, Comparison
+from floorjax.evaluation.differences import FALSE_ENTRIES, LATENCY
 from floorjax.evaluation.metrics import all_metrics, calibrate
 from floorjax.evaluation.operating import yield_recall_at_rate_of
+from floorjax.evaluation.rows import shared_rows
 from floorjax.evaluation.truth import Truth
 from floorjax.protocol.events import find_events
 from floorjax.report.scores import pick
@@ -51,6 +53,11 @@ def plain_events(truth, forecasts, family, horizon=10):
                 score = max(wearer if family == "response" else 1 - wearer)
                 found.append((event, score, event.outcome == family and event.bin <= horizon, own))
     return found
+
+
+def comparison_on(truth, bootstrap, *models, **options):
+    rows = shared_rows(truth.data, truth.names, "pre", zip("ab", models, strict=False), common_rows=True)
+    return Comparison(truth, bootstrap, rows, **options)
 
 
 def test_dense_ap_matches_scikit_learn(truth):
@@ -124,18 +131,22 @@ def test_frozen_thresholds_keep_their_origin_and_count_triggers(truth):
 
 
 def test_a_paired_difference_is_that_of_the_seed_means_and_zero_against_itself(truth):
-    comparison = Comparison(truth, Bootstrap(draws=50), dense_intervals=True)
+    comparison = comparison_on(truth, Bootstrap(draws=50), dense_intervals=True)
     for name, seed in (("a", 0), ("a", 1), ("b", 2), ("b", 3), ("a again", 0), ("a again", 1)):
         comparison.add(name, forecasts_for(truth, seed, missing=0), None, oracle=False)
     for metric in (FALSE_ENTRIES, LATENCY, MEAN_MAP, "response.ap_2s"):
         a, b = (np.mean([pick(scored.metrics, metric) for scored in comparison.models[name]]) for name in "ab")
         gap = comparison.difference("a", "b", metric)
         assert gap.value == pytest.approx(a - b, abs=1e-6) and gap.low < gap.high
-        assert comparison.difference("a", "a again", metric) == (0, 0, 0, 0)
+        assert comparison.difference("a", "a again", metric)[:4] == (0, 0, 0, 0)
+        own = comparison.by_recording("a", "b", metric)
+        alone = Truth(truth.data, truth.names[1:2])
+        figures = [pick(all_metrics(alone, forecasts_for(truth, seed, missing=0)), metric) for seed in range(4)]
+        assert own[truth.names[1]] == pytest.approx(np.mean(figures[:2]) - np.mean(figures[2:]), abs=1e-6)
 
 
 def test_yield_recall_is_taken_at_the_references_false_stop_rate(truth):
-    comparison, scores = Comparison(truth, Bootstrap(draws=0)), {}
+    comparison, scores = comparison_on(truth, Bootstrap(draws=0)), {}
     for seed, name in enumerate(("ours", "theirs")):
         comparison.add(name, forecasts := forecasts_for(truth, seed, missing=0), None, oracle=False)
         events = plain_events(truth, forecasts, "yield")
@@ -146,29 +157,16 @@ def test_yield_recall_is_taken_at_the_references_false_stop_rate(truth):
     allowed = (negatives >= np.sort(positives)[::-1][-(-4 * len(positives) // 5) - 1]).sum()
     negatives, positives = scores["ours"]
     expected = max((positives >= x).mean() for x in [*positives, 2] if (negatives >= x).sum() <= allowed)
-    found = yield_recall_at_rate_of(*(comparison.events(name, "yield")[0] for name in scores), comparison.draws)
+    found = yield_recall_at_rate_of(*(comparison.events(name, "yield")[0] for name in scores))
     assert found == pytest.approx([expected])
 
 
 def test_models_on_other_rows_are_compared_only_on_request(truth):
     both = [forecasts_for(truth, seed) for seed in range(2)]
-    strict, lenient = Comparison(truth, Bootstrap()), Comparison(truth, Bootstrap())
-    strict.add("a", both[0], None, oracle=False)
     with pytest.raises(FloorjaxError, match=r"a and b are not valid on the same rows \(.* was \d+, now \d+"):
-        strict.add("b", both[1], None, oracle=False)
-    lenient.use_common_rows(both)
+        shared_rows(truth.data, truth.names, "pre", zip("ab", both, strict=True))
+    lenient = comparison_on(truth, Bootstrap(), *both)
     a, b = (
         lenient.add(name, own, None, oracle=False).metrics["response"] for name, own in zip("ab", both, strict=True)
     )
-    assert a["events"] == b["events"] < strict.models["a"][0].metrics["response"]["events"]
-
-
-def test_clusters_are_blocks_where_recordings_are_few(truth):
-    assert truth.cluster_count == len(truth.names)  # each lasts one block
-    truth.data.protocol, usual = truth.data.protocol.changed({"block_ms": 40_000}), truth.data.protocol
-    try:
-        assert Truth(truth.data, truth.names).cluster_count == 3 * len(truth.names)
-        truth.data.protocol = truth.data.protocol.changed({"min_recording_clusters": len(truth.names)})
-        assert Truth(truth.data, truth.names).cluster_count == len(truth.names)
-    finally:
-        truth.data.protocol = usual
+    assert a["events"] == b["events"] < all_metrics(truth, both[0])["response"]["events"]

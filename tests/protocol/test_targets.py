@@ -45,3 +45,9 @@ def test_only_a_single_known_target_is_an_addressee_label():
     labels = person_labels(view, view.others, 3, Protocol())[:, 0]
     assert labels["target"].tolist() == [3, 1, -1, -1, -1, -1, -1]
     assert labels["speaking"].tolist() == [True] * 6 + [False]
+
+
+def test_the_pooled_label_says_whether_the_wearer_alone_is_addressed():
+    speech = ("B", 0, 400, ("W",)), ("C", 200, 800, ("B",)), ("B", 800, 1000, ("W", "C")), ("W", 1000, 1200, ("B",))
+    (view,) = conversation(*speech, duration=1400, has_addressees=True).views
+    assert row_labels(view, dense_targets(view, Protocol()), [])["to_wearer"].tolist() == [1, 1, 0, 0, -1, -1, -1]

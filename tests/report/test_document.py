@@ -1,9 +1,26 @@
 import math
 
 from floorjax.base.tables import Number, Table
+from floorjax.evaluation.caveats import status_of
 from floorjax.report.document import write_report
 
 HOSTILE = r"=<script>&\input{x}_%"
+
+
+def test_every_caveat_reaches_the_status():
+    caveats = [
+        "Oracle inputs (activity): made from annotations.",
+        "Locked test (lock 12ab).",
+        "Earlier looks at the test split: 3.",
+        "Trained on 4 of the scored recordings: this is not a held-out result.",
+        "DINOv2 tracks cannot tell who is speaking: a probe is at chance.",
+        "Some remark of a later release. It goes on.",
+        "Protocol v2, settings 34cd.",
+    ]
+    assert status_of(caveats) == (
+        "oracle, locked test, earlier looks at the test split: 3, trained on 4 of the scored recordings, "
+        "DINOv2 tracks cannot tell who is speaking, some remark of a later release"
+    )
 
 
 def test_users_text_stays_text_and_the_status_travels_with_each_table(tmp_path):

@@ -7,12 +7,14 @@ import pytest
 
 from floorjax.base.errors import FloorjaxError
 from floorjax.configs import simulated as simulated_config
+from floorjax.corpora.corpus import Corpus
 from floorjax.evaluation.truth import Truth
+from floorjax.ingest.prepare import prepare
 from floorjax.runs.predict import forecast
 from floorjax.runs.run import Run
 from floorjax.runs.train import Fold, train_run
 from floorjax.store.prepared import PreparedDataset
-from tests.helpers import floorjax, refusal
+from tests.helpers import conversation, floorjax, meeting, refusal
 
 TRAIN = {"config": "simulated", "epochs": 3}
 
@@ -68,6 +70,14 @@ def test_the_test_split_needs_an_unbroken_lock_and_every_look_is_counted(copies,
     result.write_text(result.read_text().replace(str(saved.value), "0.5"))
     assert "result.json changed after the freeze" in refusal("test", out=tmp_path / "third", **copies)
     assert "lock is void" in refusal("freeze", run=copies["run"])
+
+
+def test_a_dev_split_with_nothing_to_score_is_refused_before_training(tmp_path):
+    recordings = [meeting("a", 30), conversation(("W", 0, 10_000), name="c")]
+    data = prepare(Corpus("rttm", recordings), tmp_path / "data", {"a": "train", "c": "dev"})
+    message = refusal("train", config="ami", data=data.folder, out=tmp_path / "run")
+    assert "dev (c) has no background rows and no others rows and no responses" in message
+    assert not (tmp_path / "run").exists()
 
 
 def test_no_library_call_reaches_the_test_split_unrecorded(simulated, tmp_path):

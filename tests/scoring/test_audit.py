@@ -21,7 +21,7 @@ def test_the_command_checks_a_hundred_events_and_draws_them(simulated, tmp_path,
 
 def test_with_too_few_events_all_are_checked(simulated, tmp_path):
     events = find_events(simulated.recording("sim000").views[0], "pre", simulated.protocol)
-    assert audit(simulated, ["sim000"], tmp_path, sheet=False) == sum(not event.excluded for event in events) < 100
+    assert audit(simulated, ["sim000"], tmp_path, drawn=0) == sum(not event.excluded for event in events) < 100
     assert "hold no more" in (tmp_path / "report.html").read_text()
 
 
@@ -43,5 +43,5 @@ def _late_post_rows(events, timing):
 def test_a_planted_fault_fails_the_audit(simulated, tmp_path, monkeypatch, fault, message):
     monkeypatch.setattr("floorjax.scoring.audit.find_events", lambda *given: fault(find_events(*given), given[1]))
     with pytest.raises(FloorjaxError, match=message):
-        audit(simulated, simulated.names("all"), tmp_path, sheet=False)
+        audit(simulated, simulated.names("all"), tmp_path, drawn=0)
     assert (tmp_path / "tables" / "disagreements.csv").exists()

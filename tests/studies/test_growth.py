@@ -1,9 +1,12 @@
 import json
 
+import numpy as np
 import pandas
 import pytest
 
 from floorjax.configs import ami_gaze, egospeak, missing_modalities, person_set, sensor_noise
+from floorjax.input_pipeline.windows import WINDOW, steps_per_epoch
+from floorjax.studies.egospeak import Curve
 from floorjax.studies.sweeps import swept
 from floorjax.studies.variants import variant_configs
 from tests.helpers import floorjax, refusal
@@ -58,9 +61,20 @@ def test_a_swept_variant_differs_from_its_original_in_the_swept_field_alone(simu
     assert swept(study, {"inputs.vision": ["other"]}, simulated).variants[-1].start == "g_a"
 
 
+@pytest.mark.parametrize(("scores", "gain"), [([0.5, 0.7, 0.8, 0.79], 0), ([0.5, 0.6, 0.7, 0.8], 0.1)])
+def test_convergence_is_what_the_last_quarter_adds(scores, gain):
+    assert Curve(np.arange(4), np.array(scores)).late_gain == pytest.approx(gain)
+
+
+def test_miniroada_makes_the_published_number_of_updates_on_easycom():
+    config, rows = egospeak.get_config("easycom").base, 72_400  # in Session_4 to 12
+    steps = steps_per_epoch(np.array([(0, 0, rows, 0)], WINDOW), config.batching)
+    assert config.optimiser.epochs * steps == pytest.approx(30 * rows / 4 / 64, rel=0.02)
+
+
 def test_a_sweep_is_never_scored_on_test(simulated, tmp_path):
     flags = {"config": "loss_structure", "data": simulated.folder, "out": tmp_path}
-    assert "a sweep would be tuning" in refusal("study", "--sweep=learning_rate=1e-3", **flags)
+    assert "could only be tuned on test" in refusal("study", "--sweep=learning_rate=1e-3", **flags)
 
 
 @pytest.mark.parametrize("module", [ami_gaze, egospeak, missing_modalities, person_set, sensor_noise])

@@ -21,4 +21,5 @@ def test_the_study_says_what_is_simulated_and_how_much_of_the_gain_is_kept(tmp_p
     assert rates["exact"] < rates["double"] and rates["exact"] < rates["g_a"] - 0.2
     kept = (rates["g_a"] - rates["double"]) / (rates["g_a"] - rates["exact"])
     assert summary["sensor_noise"]["double"]["gain_kept"]["value"] == pytest.approx(kept)
-    assert "simulated, oracle" in (tmp_path / "study/tables/sensor_noise.csv").read_text()
+    assert "simulated sensors, " in (table := (tmp_path / "study/tables/sensor_noise.csv").read_text())
+    assert "oracle, " in table

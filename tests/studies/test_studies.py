@@ -1,8 +1,10 @@
 import csv
 import json
+import re
 import shutil
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -15,10 +17,15 @@ from floorjax.runs.run import Run
 from floorjax.scoring import audit
 from floorjax.store.ledger import read_ledger
 from floorjax.store.prepared import PreparedDataset
+from floorjax.studies.defaults import for_data
+from floorjax.studies.person_set import analysis
+from floorjax.studies.results import Results
 from floorjax.studies.run_study import choose_headline
 from floorjax.studies.study import Study
 from floorjax.studies.variants import variant_configs
+from floorjax.training.model_files import save_model
 from tests.helpers import floorjax, refusal
+from tests.report.latex import problems
 
 
 def summary(folder):
@@ -47,7 +54,35 @@ def test_the_demo_finds_the_planted_cue_and_each_counterfactual_takes_it_away(de
     tables = {path.stem for path in (demo / "study" / "tables").glob("*.csv")}
     assert {"matched_recall", "counterfactuals", "visibility", "costs", "latency"} <= tables
     assert tables == {path.stem for path in (demo / "study" / "tables").glob("*.tex")}
-    assert len(list((demo / "study" / "figures").glob("*.pdf"))) == 2
+    assert len(list((demo / "study" / "figures").glob("*.pdf"))) == 4
+
+
+def test_the_report_opens_with_the_verdict_and_the_paper_fits_its_page(demo, tmp_path):
+    page, printed = ((demo / "study" / name).read_text() for name in ("report.html", "headlines.txt"))
+    titles = ["Verdict: go", "The differences", "The models", "Speech and forecast: wearer_set", "Headline"]
+    assert re.findall("<h2>(.*)</h2>", page)[:5] == titles and "<details><summary>Counterfactuals" in page
+    assert 'href="audit/report.html"' in page and "<img" in (demo / "study/audit/report.html").read_text()
+    assert "the mean can lie above P95" in page
+    assert re.search(r"Positives: \d+ addressed.* Recordings: 8. Seeds: 1.\nRecall achieved .*: 8\d", printed)
+    files = {path.stem for path in (demo / "study/paper").glob("*.tex")}
+    assert files == {"event_counts", "main", "counterfactuals", "sessions", "costs", "false_entries", "forest", "cases"}
+    assert all("Simulated data" in (demo / f"study/paper/{x}.tex").read_text().partition("caption")[2] for x in files)
+    assert Run(demo / "study/runs/g/seed0").result.peak_device_bytes > 4 * 3 * 19_000  # its weights and Adam's
+    assert not problems(demo / "study/paper", tmp_path)
+
+
+def test_a_branch_that_has_learnt_nothing_is_inconclusive(demo, tmp_path):
+    study = shutil.copytree(demo / "study", tmp_path / "study")
+    run = Run(study / "runs/wearer_set/seed0")
+    params = run.model.params | {"branch": run.model.params["branch"] | {"gate": np.zeros(32, np.float32)}}
+    for part in ("model", "predictions"):
+        shutil.rmtree(run.folder / part)
+    save_model(run.folder, params, run.model.norm_stats)
+    results = Results(Study(study), PreparedDataset(demo / "data"), study)
+    with mock.patch.object(analysis, "cost_tables", return_value=(None, None)):
+        found = analysis.analyse(results).summary
+    assert found["verdict"] == "inconclusive" and "learnt nothing" in found["verdict_reasons"][0]
+    assert found["evidence"]["person_gain"]["detectable"] > 0
 
 
 def test_a_study_is_frozen_and_tested_as_a_whole(demo, tmp_path):
@@ -64,11 +99,20 @@ def test_a_study_is_frozen_and_tested_as_a_whole(demo, tmp_path):
     row = next(x for x in csv.DictReader((tmp_path / "test" / "comparison_test.csv").open()) if x["model"] == "g_a")
     assert float(row["frozen.recall_80.threshold"]) == Run(run).result.thresholds["pre"]["response"]["recall_80"].value
 
+    assert "Locked test" in str(found["labels"]) and not found["outside_looks_declared"]
+
+    floorjax("freeze", run=run)
+    floorjax("test", run=run, data=flags["data"], out=tmp_path / "alone")
+    assert summary(tmp_path / "alone")["lock"] == found["lock"] and not (run / "lock.json").exists()
+    assert "G+A &" in (tmp_path / "alone/paper/main.tex").read_text()
+    assert "not a final model" in refusal("freeze", run=flags["run"] / "pretraining/g/seed0")
+
     more = {"config": "person_set", "seeds": 0, "only": "wearer_set_plain", "data": flags["data"], "out": flags["run"]}
     assert "is frozen" in refusal("study", **more) and not (flags["run"] / "runs" / "wearer_set_plain").exists()
 
     (run / "model" / "extra").touch()
     assert "lock is void" in refusal("test", out=tmp_path / "again", **flags)
+    assert "lock is void" in refusal("freeze", run=run)
 
 
 def test_missing_stretches_hurt_where_the_cue_is(demo, tmp_path):
@@ -79,7 +123,7 @@ def test_missing_stretches_hurt_where_the_cue_is(demo, tmp_path):
     assert curves["audio"][2] > curves["tracks"][2]
 
 
-@pytest.mark.parametrize(("every_arm", "matched"), [(False, 4), (True, 7)])
+@pytest.mark.parametrize(("every_arm", "matched"), [(False, 5), (True, 8)])
 def test_parameter_counts_are_matched(simulated, every_arm, matched):
     configs = variant_configs(person_set.get_config("simulated").changed({"match_every_arm": every_arm}), simulated)
     sizes = {
@@ -88,6 +132,16 @@ def test_parameter_counts_are_matched(simulated, every_arm, matched):
     }
     close = [name for name, size in sizes.items() if abs(size / sizes["wearer_set"] - 1) <= 0.02]
     assert len(close) == matched and "temporal_control" in close
+
+
+def test_by_default_the_arms_have_one_size_and_the_same_supervision(simulated):
+    study = person_set.get_config("simulated")
+    assert study.match_every_arm and "speech_only_set" not in str(for_data(study, simulated).variants)
+    assert "speech_only_set" in str(for_data(person_set.get_config("rttm"), simulated).variants)
+    taught = {name: x.loss.wearer_addressed for name, x in variant_configs(study, simulated).items()}
+    assert {name for name, weight in taught.items() if weight != 0.3} == {"wearer_set_plain", "wearer_set_speaker"}
+    untaught = variant_configs(study.overridden({"loss.addressee": 0}), simulated)
+    assert not any(config.loss.wearer_addressed for config in untaught.values())
 
 
 def test_a_flag_wins_over_a_variants_own_value():
@@ -132,17 +186,18 @@ def test_a_failed_audit_stops_the_study_before_any_training(simulated, tmp_path,
     assert not list(tmp_path.rglob("result.json"))
 
 
-def test_cross_fitting_scores_out_of_fold_and_refits_with_those_thresholds(tmp_path):
+def test_cross_fitting_scores_out_of_fold_by_default_where_dev_is_one_recording(tmp_path):
     floorjax("prepare", corpus="simulated", recordings=5, seconds=60, out=tmp_path / "data")
-    flags = {"only": "g_a", "seeds": 0, "epochs": 3, "pretraining_epochs": 1, "folds": "cross_fit", "draws": 50}
+    flags = {"only": "g_a", "seeds": 0, "epochs": 3, "pretraining_epochs": 1, "draws": 50}  # dev is one recording
     floorjax("study", config="person_set", data=tmp_path / "data", out=tmp_path / "study", **flags)
     *folds, final = (Run(tmp_path / "study/runs/g_a" / f"seed0{end}") for end in (*(f"-fold{i}" for i in range(4)), ""))
     found = summary(tmp_path / "study")
     assert found["recordings"] == [name for fold in folds for name in fold.job.scored] == list(final.job.train)
     assert all(set(fold.job.scored).isdisjoint([*fold.trained_on, *fold.job.dev]) for fold in folds)
     assert final.result.selected_epoch == np.ceil(np.median([fold.result.selected_epoch for fold in folds]))
-    matched = found["models"]["g_a"]["response"]["matched"]["recall_80"]["threshold"]
-    assert final.result.thresholds["pre"]["response"]["recall_80"].value == matched
+    matched, saved = found["models"]["g_a"]["response"]["matched"]["recall_80"], final.result.thresholds["pre"]
+    assert saved["response"]["recall_80"].count == matched["fitted_count"]
+    assert saved["response"]["recall_80"].value != matched["threshold"]  # it is on the final model's own scale
     assert found["verdict"] is None and not any("Trained on" in label for label in found["labels"])
 
 
@@ -155,17 +210,22 @@ def test_folds_that_start_from_a_run_which_saw_the_left_out_group_say_so(tmp_pat
     assert any("Trained on 4 of the scored" in label for label in summary(tmp_path / "study")["labels"])
 
 
-def test_loss_structure_locks_its_runs_and_looks_once(data, tmp_path):
-    for _ in range(2):
-        floorjax("study", config="loss_structure", data=data, width=16, epochs=1, seeds="0,1", out=tmp_path / "study")
+def test_loss_structure_leaves_the_test_split_to_the_test_command(data, tmp_path):
+    floorjax("study", config="loss_structure", data=data, width=16, epochs=1, seeds="0,1", out=tmp_path / "trial")
+    assert not read_ledger(data) and "not a held-out result" in (tmp_path / "trial/headlines.txt").read_text()
+    floorjax("freeze", run=tmp_path / "trial")
+    floorjax("test", run=tmp_path / "trial", data=data, out=tmp_path / "study")
     found = summary(tmp_path / "study")
     assert found["lock"] and found["scored_on"] == "test" and len(read_ledger(data)) == 1
+    assert not found["exploratory"] and "Exploratory" not in str(found["labels"])
     page = (tmp_path / "study" / "report.html").read_text()
     assert "must not pick a loss" in page and "2 s AP" not in page
     by_seed = summary(tmp_path / "study" / "models" / "lstr-mce")["by_seed"].values()
     assert found["models"]["lstr-mce"]["dense"]["mean_map"] == pytest.approx(
         np.mean([x["dense"]["mean_map"] for x in by_seed])
     )
+    assert "Four-state CE" in (tmp_path / "study/paper/loss_ablation.tex").read_text()
+    assert not problems(tmp_path / "study/paper", tmp_path)
 
 
 def test_diagnostics_find_the_planted_addressee_effect_in_subsets_run_one_by_one(demo, tmp_path):
@@ -195,3 +255,4 @@ def test_two_workers_share_a_study_and_do_no_run_twice(simulated, tmp_path):
     assert trained == [f"runs/{name}/seed{seed}" for name in ("floorjax", "miniroada") for seed in (0, 1)]
     assert set(summary(tmp_path)["models"]) == {"miniroada", "floorjax", "random", "silence_rule"}
     assert len(list(csv.DictReader((tmp_path / "tables" / "headline.csv").open()))) == 4
+    assert "Not shown to have converged: miniroada, floorjax" in str(summary(tmp_path)["labels"])

@@ -80,16 +80,16 @@ def draw_cases(
 
 
 def _cases(confirmed: Confirmed, truth: Truth, prediction_sets: Sequence[PredictionSet]) -> list[Case]:
-    """The events with a whole window and a valid forecast from every run, whose change, if any, is in the window."""
+    """The events with a whole window and a valid forecast from every run."""
     thresholds = {
         family: tuple(_threshold(truth, predictions, family) for predictions in prediction_sets) for family in FAMILIES
     }
     cases = []
     for view in truth.data.views(truth.names):
         forecasts = [predictions.forecasts[view.name] for predictions in prediction_sets]
-        for labelled, event in confirmed.labelled_events(view, truth.timing):
-            row, in_time = event.source_row, not event.change_ms or event.outcome == event.family
-            if row is not None and in_time and event.window == HORIZONS and all(f.valid[row, 0] for f in forecasts):
+        for labelled, event in confirmed.labelled_events(view, truth.timing, truth.data.protocol):
+            row = event.source_row
+            if row is not None and event.window == HORIZONS and all(f.valid[row, 0] for f in forecasts):
                 scores = np.concatenate([each.event_scores(event.family, slice(row, row + 1)) for each in forecasts])
                 cases.append(Case(labelled, event, scores, thresholds[event.family]))
     return cases

@@ -1,5 +1,6 @@
 """Exported labels as protocol events, so that the one evaluator can score them."""
 
+import bisect
 import collections
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,13 +17,23 @@ from floorjax.base.errors import FloorjaxError, error_context, listed
 from floorjax.base.hashing import hash_value
 from floorjax.base.progress import progress
 from floorjax.protocol.addressees import common_addressee
-from floorjax.protocol.events import Event, cutoff_of, observed_bins, pre_boundary_cutoff
+from floorjax.protocol.events import (
+    BLOCKED,
+    Boundary,
+    Event,
+    Runs,
+    cutoff_of,
+    exclusion,
+    observed_bins,
+    pre_boundary_cutoff,
+    span_runs,
+)
 from floorjax.protocol.settings import Protocol, Timing
 from floorjax.store.prepared import PreparedDataset
 from floorjax.timeline.clock import HORIZONS, ROW_MS
 from floorjax.timeline.recording import Utterance, View
 
-NO_RELEASE = "no_release"
+NO_RELEASE, LATE = "no_release", "change_after_2s"
 MAX_ROW_CHARACTERS = 1 << 24
 
 
@@ -101,17 +112,18 @@ class Confirmed:
         """A short hash of the IDs and labels of the events and hard negatives."""
         return hash_value(sorted((x.item.id, *x.label) for own in self.by_view.values() for x in own))[:16]
 
-    def events_of(self, view: View, timing: Timing, _: Protocol) -> list[Event]:
+    def events_of(self, view: View, timing: Timing, protocol: Protocol) -> list[Event]:
         """A view's labelled items as protocol events. It has the signature of `find_events`, which it replaces."""
-        return [event for _, event in self.labelled_events(view, timing)]
+        return [event for _, event in self.labelled_events(view, timing, protocol)]
 
-    def labelled_events(self, view: View, timing: Timing) -> list[tuple[Labelled, Event]]:
+    def labelled_events(self, view: View, timing: Timing, protocol: Protocol) -> list[tuple[Labelled, Event]]:
         """A view's labelled items, each with its protocol event, ordered by family and anchor time."""
         ending: dict[tuple[str, int], list[Utterance]] = collections.defaultdict(list)
         for spoken in view.recording.utterances:
             ending[spoken.speaker, spoken.end].append(spoken)
         own = self.by_view.get((view.recording.name, view.wearer), [])
-        pairs = [(labelled, _event(labelled, timing, ending)) for labelled in own]
+        runs = {span: span_runs(view, span, protocol) for span in {labelled.span for labelled in own}}
+        pairs = [(labelled, _event(labelled, timing, ending, runs[labelled.span])) for labelled in own]
         pairs.sort(key=lambda pair: (pair[1].family, pair[1].anchor_ms, pair[0].item.id))
         return list(_deduplicate_rows(pairs))
 
@@ -136,8 +148,7 @@ def _labelled(item: Item, label: Label) -> Labelled:
     elif item.kind == items.YIELD:
         outcome, outcome_ms = "yield", item.time_ms
     elif label.type == "false_entry":
-        follows = max(facts["next_start_ms"], anchor.time)  # a handover in overlap is complete at the anchor
-        outcome, outcome_ms = "resume" if label.subtype == "speaker_continues" else "handover", follows
+        outcome, outcome_ms = "resume" if label.subtype == "speaker_continues" else "handover", facts["next_start_ms"]
     else:
         outcome, outcome_ms = "hold", facts["run_end_ms"]
     start, end = facts["span_ms"]
@@ -153,14 +164,13 @@ def _anchor(item: Item, label: Label) -> Anchor:
     if choice is None and item.kind == items.YIELD:
         return own._replace(unusable="competitor_not_chosen" if options else "no_competitor")
     if choice is None:
-        # A backchannel with no release is an opportunity at its own onset.
-        return own._replace(unusable=NO_RELEASE) if label.verdict == EVENT else own._replace(run_ms=0)
+        return own._replace(unusable=NO_RELEASE)
     option = options[choice]
     broken = option.get("onset_intervenes") or option.get("wearer_speech_intervenes")
     return Anchor(option["time_ms"], option["speaker"], option["run_ms"], "speech_intervenes" if broken else None)
 
 
-def _event(labelled: Labelled, timing: Timing, ending: Mapping[tuple[str, int], list[Utterance]]) -> Event:
+def _event(labelled: Labelled, timing: Timing, ending: Mapping[tuple[str, int], list[Utterance]], runs: Runs) -> Event:
     item, label, anchor, outcome, outcome_ms, span = labelled
     family = "yield" if outcome in ("yield", "hold") else "response"
     cutoff = cutoff_of(anchor.time, timing)
@@ -184,13 +194,38 @@ def _event(labelled: Labelled, timing: Timing, ending: Mapping[tuple[str, int], 
         run_ms=anchor.run_ms,
         targets=tuple(sorted({name for spoken in ended for name in spoken.target or ()})),
     )
-    if anchor.unusable:
-        return _excluded(event, anchor.unusable)
-    if pre_boundary_cutoff(anchor.time) - ROW_MS < span[0] or window < 1:
-        return _excluded(event, "edge")
-    if outcome_ms < cutoff:
-        return _excluded(event, "wearer_changed" if item.kind in (items.ENTRY, items.YIELD) else "zero_window")
-    return event
+    reason = anchor.unusable or exclusion(_as_boundary(labelled, family, runs), span, cutoff, window)
+    if not reason and label.verdict == EVENT and event.outcome == "timeout":
+        reason = LATE
+    return _excluded(event, reason) if reason else event
+
+
+def _as_boundary(labelled: Labelled, family: str, runs: Runs) -> Boundary:
+    """What the protocol's exclusions ask of an anchor. The confirmed outcome stands for the change or the rival."""
+    time, cutoff = labelled.anchor.time, pre_boundary_cutoff(labelled.anchor.time)
+    if family == "response":
+        began, blocked = _latest_before(runs.joint, time)[0], _latest_before(runs.wearer, cutoff)[1] >= cutoff
+    else:
+        previous = _latest_before(runs.joint, _latest_before(runs.joint, time + 1)[0])  # to the competitor's joint run
+        began, blocked = _latest_before(runs.wearer, time)[0], previous[1] >= cutoff
+    by_wearer = labelled.item.kind in (items.ENTRY, items.YIELD)
+    return Boundary(
+        family=family,
+        time=time,
+        run_began=began if began >= 0 else time,
+        blocked=BLOCKED[family] if blocked else None,
+        change=labelled.outcome_ms if by_wearer else None,
+        rival=None if by_wearer else labelled.outcome_ms,
+        rival_outcome=labelled.outcome,
+        speakers=(labelled.anchor.speaker,),
+        run_ms=labelled.anchor.run_ms,
+    )
+
+
+def _latest_before(runs: list[list[int]], time: int) -> list[int]:
+    """The last run that began before this time, or one that lies before the recording."""
+    begun = bisect.bisect_left(runs, [time])
+    return runs[begun - 1] if begun else [-1, -1]
 
 
 def _excluded(event: Event, reason: str) -> Event:

@@ -22,13 +22,18 @@ from floorjax.evaluation.truth import Truth
 from floorjax.protocol.events import cutoff_of
 from floorjax.protocol.settings import Timing
 from floorjax.report.document import Figure, Part, write_report
+from floorjax.report.paper.cases import case_of, strip_of
+from floorjax.report.paper.folder import write_paper
+from floorjax.report.paper.source import Case as StripCase
+from floorjax.report.paper.source import Source
+from floorjax.report.paper.style import Style as PaperStyle
 from floorjax.report.style import COLOURS, GREY, literal
-from floorjax.scoring.evaluate import caveats_of
+from floorjax.scoring.evaluate import caveats_of, look_at
 from floorjax.scoring.prediction_sets import PredictionSet
-from floorjax.store.ledger import record_test_access
 from floorjax.store.prepared import PreparedDataset
 from floorjax.timeline.clock import HORIZONS, ROW_MS
 from floorjax.timeline.intervals import union
+from floorjax.timeline.recording import View
 
 Style = dict[str, Any]
 
@@ -39,6 +44,7 @@ _TITLES = {
     "overlap": "(d) Non-takeover overlap",
     "failure": "(e) Shared failure",
 }
+_STRIP_ORDER = ("entry", "handover", "failure", "takeover", "overlap")
 _SHOWN_MS = (-2600, 2400)  # from the cutoff
 _TRANSCRIPT_LINES, _LINE_CHARACTERS = 4, 56
 _RUNS: tuple[Style, ...] = (
@@ -65,15 +71,12 @@ def write_figure(
     with lock_output_dir(
         out, {**job, "timing": timing, "labels": confirmed.digest, **panels.subtypes, "seed": panels.seed}
     ):
-        accesses = [
-            record_test_access(data, names, predictions.source, predictions.lock, exploratory)
-            for predictions in prediction_sets
-        ]
-        access = min(accesses, key=lambda each: bool(each and each.lock))  # exploratory, if either is
-        truth = Truth(data, names, timing, access, confirmed.events_of)
+        truth = Truth(data, names, timing, look_at(prediction_sets, data, names, exploratory), confirmed.events_of)
         draws = draw_cases(confirmed, truth, prediction_sets, panels)
-        runs = [shown_name(predictions.name, bool(predictions.privileged)) for predictions in prediction_sets]
-        runs = runs if len(set(runs)) > 1 else [f"{run} [{number}]" for number, run in enumerate(runs, start=1)]
+        models = [predictions.name for predictions in prediction_sets]
+        models = models if len(set(models)) > 1 else [f"{x} [{number}]" for number, x in enumerate(models, start=1)]
+        oracles = [x for x, predictions in zip(models, prediction_sets, strict=True) if predictions.privileged]
+        runs = [shown_name(PaperStyle().name(model), model in oracles) for model in models]
         unconfirmed = f"Labels are unconfirmed suggestions ({listed(sorted(confirmed.sources))})."
         origin = unconfirmed if confirmed.sources else "Labels are human-confirmed."
         caveats = caveats_of(prediction_sets, truth, [origin])
@@ -86,8 +89,25 @@ def write_figure(
         drawing = _draw(data, draws, runs, timing, " ".join(remarks))
         table = _cases_table(draws, runs)
         parts: list[Part] = [Figure("cases", "Forecasts from the same source time", drawing), table]
-        write_report(out, f"Cases from {caveats.scope}", caveats.sentences(), parts)
-    return table, caveats.sentences()
+        title, sentences = f"Cases from {caveats.scope}", caveats.sentences()
+        write_report(out, title, sentences, parts)
+        strip = strip_of(_strip_cases(data, draws, models), models)
+        write_paper(out, Source(title=title, caveats=sentences, models=models, oracles=oracles, strip=strip))
+    return table, sentences
+
+
+def _strip_cases(data: PreparedDataset, draws: Mapping[str, Draw], models: Sequence[str]) -> dict[str, StripCase]:
+    cases = {}
+    for panel in _STRIP_ORDER:
+        if (case := draws[panel].case) and case.event.source_row is not None:
+            view = View(data.recording(case.event.recording), case.event.wearer)
+            scores, thresholds = (
+                dict(zip(models, case.scores, strict=True)),
+                dict(zip(models, case.thresholds, strict=True)),
+            )
+            title = _TITLES[panel].partition(" ")[2]
+            cases[panel] = case_of(view, title, case.event.family, case.event.source_row, scores, thresholds)
+    return cases
 
 
 def _cases_table(draws: Mapping[str, Draw], runs: Sequence[str]) -> Table:

@@ -9,16 +9,18 @@ import numpy as np
 from floorjax.base.errors import FloorjaxError
 from floorjax.base.progress import progress
 from floorjax.base.tables import Cell, Table
-from floorjax.evaluation.comparison import FALSE_ENTRIES, RESPONSE_AP, Comparison
+from floorjax.evaluation.comparison import Comparison
+from floorjax.evaluation.differences import FALSE_ENTRIES, RESPONSE_AP, YIELD_AP
 from floorjax.report.comparison import PAIRED, with_interval
 from floorjax.report.document import Figure
 from floorjax.report.scores import UNITS, over_seeds
 from floorjax.report.style import COLOURS, literal, new_figure
+from floorjax.scoring.comparison_report import Analysis
 from floorjax.studies.missing_modalities.stretches import MissingStretches
-from floorjax.studies.results import Analysis, Results
+from floorjax.studies.results import Results
 from floorjax.transforms.missing import DROPPABLE
 
-_METRICS = (RESPONSE_AP, FALSE_ENTRIES, "yield.ap_2s")
+_METRICS = (RESPONSE_AP, FALSE_ENTRIES, YIELD_AP)
 _DASHES = (":", "--", "-", "-.")
 _CAPTION = "One stretch is dropped in every 10 s, the same for all models. Thresholds are matched anew at recall 0.8."
 
@@ -55,7 +57,7 @@ def analyse(results: Results) -> Analysis:
             summary.setdefault(variant, {}).setdefault(role, []).append({"share": share, **point})
     columns = ["model", "missing", "share", *(PAIRED[metric] for metric in _METRICS), "rise in false entries"]
     table = Table("missing", "Event metrics by missing share", columns, rows, f"{_CAPTION} {UNITS} {comparison.method}")
-    return Analysis({"missing": summary}, [_figure(comparison, curves), table])
+    return Analysis({"missing": summary}, leading=[_figure(comparison, curves), table])
 
 
 def _figure(comparison: Comparison, curves: Curves) -> Figure:

@@ -2,57 +2,71 @@
 
 import collections
 import functools
-import resource
-import sys
-from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from floorjax.base.progress import progress
-from floorjax.base.tables import Cell, Number, Table
-from floorjax.evaluation.comparison import FALSE_ENTRIES, RESPONSE_AP
-from floorjax.report.document import Part
+from floorjax.base.tables import Finding, Table
+from floorjax.evaluation.differences import FALSE_ENTRIES, RESPONSE_AP
+from floorjax.report.scores import over_seeds
+from floorjax.scoring.comparison_report import Analysis
 from floorjax.stats.ratios import ratio
 from floorjax.studies.config import CHOOSE_ON_DEV
 from floorjax.studies.person_set import tables
 from floorjax.studies.person_set.conditions import Counterfactual
-from floorjax.studies.person_set.costs import Costs, measure_costs
+from floorjax.studies.person_set.costs import cost_tables
 from floorjax.studies.person_set.counterfactuals import CONDITIONS
-from floorjax.studies.person_set.verdict import Arms, decide, gather
-from floorjax.studies.results import Analysis, Results
+from floorjax.studies.person_set.evidence import evidence_forest, evidence_summary, evidence_table, lines_of
+from floorjax.studies.person_set.verdict import MEANINGS, Arms, decide, gather, score_change
+from floorjax.studies.results import Results
 
 BASE, POOLED, TEMPORAL = "g_a", "pooled_vision", "temporal_control"
+_SIZE_TOLERANCE = 0.05
 
 
 def analyse(results: Results) -> Analysis:
     """The verdict, and the tables behind it."""
     comparison, variants, headline = results.comparison, results.variants, results.study.record.headline
-    summary: dict[str, Any] = {"headline": headline}
-    details = tables.error_tables(comparison, variants)
+    summary: dict[str, Any] = {"headline": headline, "verdict": None, "verdict_reasons": [], "evidence": None}
+    costs, costs_for_paper = cost_tables(results)
+    details, paper_tables = tables.error_tables(comparison, variants), [costs_for_paper]
     if BASE in variants:
         details = [tables.latency_table(comparison, variants, BASE), *details]
         details.append(tables.visibility_table(comparison, variants, BASE))
     if headline in variants:
         summary["counterfactuals"], table = _counterfactuals(results, headline)
         details.insert(0, table)
-    details.append(_costs_table(results, variants))
-
-    arms = Arms(BASE, POOLED, TEMPORAL, headline)
-    evidence = gather(comparison, arms) if set(arms) <= set(variants) else None
-    verdict, reasons = decide(evidence) if evidence and results.config.size == "full" else (None, [])
-    summary |= {
-        "verdict": verdict,
-        "verdict_reasons": reasons,
-        "evidence": evidence and tables.evidence_summary(evidence),
-    }
-    leading: list[Part] = [
-        tables.verdict_finding(verdict, reasons),
-        *([tables.evidence_table(comparison, arms, evidence)] if evidence else []),
-    ]
+        paper_tables.append(tables.counterfactuals_for_paper(table, headline))
     chosen = results.config.headline == CHOOSE_ON_DEV and bool(headline) and not results.access
-    remarks = [f"The headline variant, {headline}, was chosen on the scored recordings."] if chosen else []
-    return Analysis(summary, leading, details, remarks)
+    remarks = [f"Headline chosen on the scored recordings: {headline} had the fewest false entries."] if chosen else []
+    analysis = Analysis(summary, details=[*details, costs], remarks=remarks, paper_tables=paper_tables)
+
+    arms, rules = Arms(BASE, POOLED, TEMPORAL, headline), results.config.verdict
+    if set(arms) <= set(variants):
+        lines = lines_of(arms, evidence := gather(comparison, arms), rules)
+        if results.config.size == "full":
+            summary["verdict"], summary["verdict_reasons"] = decide(evidence, rules)
+        summary |= {"evidence": evidence_summary(comparison, lines), "verdict_rules": rules.plain()}
+        remarks += _unlike_arms(results, arms)
+        analysis = analysis._replace(leading=[evidence_table(comparison, lines)], forest=evidence_forest(arms, lines))
+    positives = comparison.models[variants[0]][0].metrics["response"]["denominators"]["recall"]
+    counts = {"positives": positives, "recordings": len(results.truth.names), "seeds": len(results.config.seeds)}
+    summary["verdict_counts"], verdict = counts, summary["verdict"]
+    finding = Finding(f"Verdict: {verdict or 'none'}", [MEANINGS[verdict], *summary["verdict_reasons"]])
+    return analysis._replace(finding=finding)
+
+
+def _unlike_arms(results: Results, arms: Arms) -> list[str]:
+    """A caveat if the person set has more parameters or more supervision than an arm that it is compared with."""
+    *rivals, person_set = (results.run(variant) for variant in arms)
+    advantages = []
+    if (
+        min(x.result.trainable_parameters for x in rivals)
+        < (1 - _SIZE_TOLERANCE) * person_set.result.trainable_parameters
+    ):
+        advantages.append("more parameters")
+    if person_set.config.loss.addressee and not all(run.config.loss.wearer_addressed for run in rivals):
+        advantages.append("the only addressee labels")
+    return [f"Arms not like for like: {arms.person_set} has {' and '.join(advantages)}."] if advantages else []
 
 
 def _counterfactuals(results: Results, headline: str) -> tuple[dict[str, Any], Table]:
@@ -62,42 +76,14 @@ def _counterfactuals(results: Results, headline: str) -> tuple[dict[str, Any], T
         condition: results.add_condition(headline, condition, functools.partial(Counterfactual, condition, counts))
         for condition in progress(CONDITIONS, "counterfactuals")
     }
-    summary: dict[str, Any] = {}
-    for condition, name in names.items():
-        pairs = zip(comparison.events(name), comparison.events(headline), strict=True)
-        shifts = [np.abs(changed.scores[:, -1] - factual.scores[:, -1]) for changed, factual in pairs]
-        summary[condition] = {
-            "third_party_false_entry": np.mean(
-                [scored.by_draw(FALSE_ENTRIES)[0] for scored in comparison.models[name]]
-            ),
+    summary: dict[str, Any] = {
+        condition: {
+            "third_party_false_entry": over_seeds([x.metrics for x in comparison.models[name]], FALSE_ENTRIES).value,
             "difference": comparison.difference(name, headline, FALSE_ENTRIES)._asdict(),
             "ap_2s_difference": comparison.difference(name, headline, RESPONSE_AP)._asdict(),
-            "mean_score_change": ratio(np.sum(shifts), np.size(shifts)),
+            "mean_score_change": score_change(comparison, name, headline),
         }
+        for condition, name in names.items()
+    }
     summary["wrong_person"] |= {f"rows_{key}": ratio(counts[key], counts["rows"]) for key in ("copied", "removed")}
     return summary, tables.counterfactual_table(comparison, headline, names, summary)
-
-
-def _costs_table(results: Results, variants: Sequence[str]) -> Table:
-    """Times differ from call to call, so they stay out of the summary."""
-    measured: dict[object, Costs] = {}
-    rows: list[list[Cell]] = []
-    for variant in progress(variants, "timing"):
-        run, names = results.members(variant, results.config.seeds[0])[0]
-        if run.config.model not in measured:
-            measured[run.config.model] = measure_costs(run, results.data, names)
-        p50, p95, rate, memory = measured[run.config.model]
-        figures: list[Cell] = [
-            Number(p50, scale=1, digits=2),
-            Number(p95, scale=1, digits=2),
-            round(rate),
-            Number(memory, scale=1, digits=2),
-        ]
-        rows.append([results.comparison.shown(variant), run.result.trainable_parameters, *figures])
-    process_mib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> (20 if sys.platform == "darwin" else 10)
-    columns = ["model", "trainable parameters", "P50 (ms)", "P95 (ms)", "rows a second", "peak memory (MiB)"]
-    caption = (
-        "Times and peak memory are for one decision from ready features; throughput is offline, in batches. "
-        f"Trained on {len(run.result.devices)} x {run.result.devices[0]}. This process peaked at {process_mib} MiB."
-    )
-    return Table("costs", "Size and speed", columns, rows, caption)

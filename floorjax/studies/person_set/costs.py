@@ -8,12 +8,25 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from floorjax.base.progress import progress
+from floorjax.base.tables import Cell, Number, Table
 from floorjax.models.objective import blank_inputs, predict, state_for
+from floorjax.report.paper.source import Column, PaperTable, Row
 from floorjax.runs.predict import forecast
 from floorjax.runs.run import Run
 from floorjax.store.prepared import PreparedDataset
+from floorjax.studies.results import Results
 
 _DECISIONS = 200
+# By key: the heading in the report, and in a paper.
+_HEADINGS = {
+    "parameters": ("trainable parameters", "Trainable params"),
+    "p50": ("P50 (ms)", "P50 (ms)"),
+    "p95": ("P95 (ms)", "P95 (ms)"),
+    "throughput": ("rows a second", "Rows a second"),
+    "decision_memory": ("peak memory (MiB)", "Decision (MiB)"),
+    "training_memory": ("training peak memory (MiB)", "Training (MiB)"),
+}
 
 
 class Costs(NamedTuple):
@@ -23,6 +36,38 @@ class Costs(NamedTuple):
     p95_ms: float
     rows_per_second: float  # offline, in batches, reading included
     peak_mib: float  # of one decision: weights, state, inputs, outputs and the compiler's temporaries
+
+
+def cost_tables(results: Results) -> tuple[Table, PaperTable]:
+    """Each variant's size, time and memory. Times differ from call to call, so they stay out of the summary."""
+    measured: dict[object, Costs] = {}
+    cells: dict[str, list[Cell]] = {}
+    for variant in progress(results.variants, "timing"):
+        run, names = results.members(variant, results.config.seeds[0])[0]
+        if run.config.model not in measured:
+            measured[run.config.model] = measure_costs(run, results.data, names)
+        p50, p95, rate, memory = measured[run.config.model]
+        cells[variant] = [
+            run.result.trainable_parameters,
+            *(Number(milliseconds, scale=1, digits=2) for milliseconds in (p50, p95)),
+            round(rate),
+            Number(memory, scale=1, digits=2),
+            Number(run.result.peak_device_bytes, scale=2**-20),
+        ]
+    caption = (
+        "Times and the first peak are for one decision from ready features; throughput is offline, in batches. The "
+        "training peak is what the run held on one device: weights, optimiser, batches and temporaries. Trained on "
+        f"{len(run.result.devices)} x {run.result.devices[0]}, and timed on {jax.devices()[0].device_kind}."
+    )
+    rows = [[results.comparison.shown(variant), *own] for variant, own in cells.items()]
+    usual = ("parameters", "p95", "decision_memory", "training_memory")
+    return Table("costs", "Size and speed", ["model", *(x for x, _ in _HEADINGS.values())], rows, caption), PaperTable(
+        name="costs",
+        caption=f"Size, time a decision and peak memory on {jax.devices()[0].device_kind.replace('cpu', 'a CPU')}.",
+        stub="Model",
+        columns=[Column(key=key, heading=heading, shown=key in usual) for key, (_, heading) in _HEADINGS.items()],
+        rows=[Row.of(variant, dict(zip(_HEADINGS, own, strict=True)), model=True) for variant, own in cells.items()],
+    )
 
 
 def measure_costs(run: Run, data: PreparedDataset, names: Sequence[str]) -> Costs:

@@ -41,10 +41,3 @@ def errors_in(scored: EventScores, subset: Subset) -> dict[str, tuple[int, float
         "false_entries": (len(negatives.events), negatives.sample().share_firing(threshold)[0]),
         "misses": (len(positives.events), 1 - positives.sample().share_firing(threshold)[0]),
     }
-
-
-def false_entries_within(scored: EventScores, subset: Subset, draws: np.ndarray) -> np.ndarray:
-    """Third-party false entries in each draw, with the threshold matched inside the subset."""
-    inside = scored.where(subset(scored.events))
-    thresholds = operating.matched_thresholds(inside, RECALLS[HEADLINE], draws)
-    return operating.error_populations(inside)[THIRD_PARTY].sample(draws).share_firing(thresholds)

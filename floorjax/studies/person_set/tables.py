@@ -3,49 +3,17 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from floorjax.base.tables import Cell, Finding, Number, Table
-from floorjax.evaluation.comparison import FALSE_ENTRIES, LATENCY, RESPONSE_AP, Comparison
+from floorjax.base.tables import Cell, Number, Table
+from floorjax.evaluation.comparison import Comparison
+from floorjax.evaluation.differences import FALSE_ENTRIES, RESPONSE_AP, paired
 from floorjax.evaluation.event_scores import resampled_ap
 from floorjax.evaluation.operating import HEADLINE, yield_recall_at_rate_of
 from floorjax.report.comparison import with_interval
-from floorjax.report.scores import UNITS, over_seeds
-from floorjax.stats.bootstrap import Estimate
+from floorjax.report.paper.source import Column, PaperTable, Row
+from floorjax.report.scores import LATENCY_NOTE, UNITS, over_seeds
 from floorjax.stats.ratios import seed_summary
 from floorjax.studies.person_set import subsets
-from floorjax.studies.person_set.verdict import MEANINGS, Arms, Evidence
-
-
-def verdict_finding(verdict: str | None, reasons: Sequence[str]) -> Finding:
-    """The verdict, what it means and the reasons for it, as a finding for the report."""
-    return Finding(f"Verdict: {verdict or 'none'}", [MEANINGS[verdict], *reasons])
-
-
-def evidence_summary(evidence: Evidence) -> dict[str, Any]:
-    """Every difference behind the verdict, controls included, as plain dicts for summary.json."""
-    *gains, controls = evidence._asdict().items()
-    return {name: difference._asdict() for name, difference in (*gains, *controls[1].items())}
-
-
-def evidence_table(comparison: Comparison, arms: Arms, evidence: Evidence) -> Table:
-    """A table of the paired differences behind the verdict, and whether each is credible."""
-    entries, shown = "third-party false entries", comparison.shown
-
-    def row(name: str, other: str, metric: str, difference: Estimate, lower_is_better: bool = True) -> list[Cell]:
-        credible = difference.credibly_negative or difference.credibly_positive
-        reading = "better" if difference.credibly_negative == lower_is_better else "worse"
-        number = with_interval(difference, LATENCY if difference is evidence.latency else "")
-        return [shown(name), shown(other), metric, number, reading if credible else "no", difference.undefined_draws]
-
-    rows = [
-        row(arms.pooled, arms.base, entries, evidence.pooled_gain),
-        row(arms.person_set, arms.base, entries, evidence.person_gain),
-        row(arms.person_set, arms.base, "mean latency (ms)", evidence.latency),
-        row(arms.person_set, arms.base, "yield recall", evidence.yield_recall, lower_is_better=False),
-        *(row(arms.person_set, name, entries, difference) for name, difference in evidence.controls.items()),
-    ]
-    columns = ["model", "minus", "metric", "difference", "credible", "undefined draws"]
-    caption = f"In points, at matched recall 0.8. {comparison.method}"
-    return Table("evidence", "The comparisons behind the verdict", columns, rows, caption)
+from floorjax.studies.person_set.evidence import CONDITION_NAMES
 
 
 def counterfactual_table(
@@ -77,18 +45,41 @@ def counterfactual_table(
     return Table("counterfactuals", f"Counterfactuals: {comparison.shown(headline)}", columns, rows, caption)
 
 
+def counterfactuals_for_paper(table: Table, headline: str) -> PaperTable:
+    """The same table, narrowed to a column's width unless the user chooses more."""
+    headings = {
+        "third_party": "False entries",
+        "difference": "Δ [95% CI]",
+        "response_ap": "Response 2 s AP",
+        "ap_difference": "Δ AP [95% CI]",
+        "score_change": "Score change",
+    }
+    return PaperTable(
+        name="counterfactuals",
+        caption="Third-party false entries (%) of the frozen {0} on changed tracks, at matched recall 0.8.",
+        stub="Condition",
+        columns=[Column(key=key, heading=x, shown=key in ("third_party", "difference")) for key, x in headings.items()],
+        rows=[
+            Row.of(CONDITION_NAMES.get(str(label), str(label)).capitalize(), dict(zip(headings, cells, strict=True)))
+            for label, *cells in table.rows
+        ],
+        subjects=[headline],
+    )
+
+
 def latency_table(comparison: Comparison, names: Sequence[str], base: str) -> Table:
     """A table of each model's response latency, and of its yield recall at the false stop rate of `base`."""
     rows: list[list[Cell]] = []
     for name, (shown, seeds) in zip(names, comparison.metrics(names).items(), strict=True):
         pairs = zip(comparison.events(name, "yield"), comparison.events(base, "yield"), strict=True)
-        recalls = [yield_recall_at_rate_of(own, theirs, comparison.draws[:1])[0] for own, theirs in pairs]
+        recalls = [yield_recall_at_rate_of(own, theirs)[0] for own, theirs in pairs]
         keys = ("mean_latency_ms", "missed", "latency_p50_ms", "latency_p95_ms")
         latencies = (over_seeds(seeds, f"response.matched.{HEADLINE}.{key}") for key in keys)
         rows.append([shown, *latencies, Number(*seed_summary(recalls))])
     columns = ["model", "mean latency (ms)", "missed", "P50 (ms)", "P95 (ms)", "yield recall"]
     caption = (
-        f"Latency is at matched recall 0.8. Yield recall is at the false stop rate that {base} has at 0.8. {UNITS}"
+        f"Latency is at matched recall 0.8. Yield recall is at the false stop rate that {base} has at 0.8. {UNITS} "
+        f"{LATENCY_NOTE}"
     )
     return Table("latency", "Response latency and yield recall", columns, rows, caption)
 
@@ -117,15 +108,13 @@ def visibility_table(comparison: Comparison, names: Sequence[str], base: str) ->
     """A table of response AP and third-party false entries, by who is in view and by model."""
     rows: list[list[Cell]] = []
     for label, subset in subsets.VISIBILITY.items():
-        rates = {
-            name: [subsets.false_entries_within(scored, subset, comparison.draws) for scored in comparison.events(name)]
-            for name in names
-        }
-        for name in names:
-            inside = [scored.where(subset(scored.events)) for scored in comparison.events(name)]
-            precision = Number(*seed_summary([resampled_ap(scored, comparison.draws[:1])[0] for scored in inside]))
+        within = {name: [scored.where(subset(scored.events)) for scored in comparison.events(name)] for name in names}
+        draws = comparison.draws_among(within[base][0], FALSE_ENTRIES)
+        rates = {name: [comparison.resample(x, FALSE_ENTRIES, draws) for x in seeds] for name, seeds in within.items()}
+        for name, inside in within.items():
+            precision = Number(*seed_summary([resampled_ap(scored)[0] for scored in inside]))
             rate = Number(*seed_summary([by_draw[0] for by_draw in rates[name]]))
-            gap = with_interval(comparison.paired(rates[name], rates[base])) if name != base else None
+            gap = with_interval(paired(rates[name], rates[base], draws)) if name != base else None
             rows.append([label, len(inside[0].events), comparison.shown(name), precision, rate, gap])
     columns = ["subset", "events", "model", "response 2 s AP", "third-party false entries", "difference"]
     caption = f"Thresholds are matched at recall 0.8 inside each subset. Differences are from {base}. {UNITS}"
