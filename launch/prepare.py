@@ -4,12 +4,18 @@
     floorjax prepare --corpus=easycom --source=ROOT --out=DATA [--features=DIR --context_ms=8000 --privileged=no]
     floorjax prepare --corpus=ego4d --source=ANNOTATIONS --out=DATA
     floorjax prepare --corpus=rttm --source=FILE_OR_FOLDER [--uem=FILE_OR_FOLDER] [--wearer=NAME] --out=DATA
+    floorjax prepare --corpus=elan|textgrid --source=FILE_OR_FOLDER [--speakers=TIER,TIER] [--wearer=NAME] --out=DATA
+    floorjax prepare --corpus=table --source=FILE_OR_FOLDER [--speaker_column=NAME] [--wearer=NAME] --out=DATA
     floorjax prepare --corpus=egospeak --source=ROOT [--data_info=FILE] [--dataset=KEY] --out=DATA
     floorjax prepare --corpus=simulated --world=person --seed=0 --out=DATA
 
 Settings are flags too: the protocol's (--protocol.bridge_below_ms=300), the simulator's (--recordings=40) and
 EasyCom's (--first_frame=0, --inclusive_end=false, --strip_px=203, --poses=false, --facing_degrees=25). --features and
 --targets do what `floorjax features` does.
+
+For files of turns: --speakers, --drop_speakers and --uem. For tiers, also --speaker_tier, --addressee_tiers,
+--span_tier, --silence and --file_pattern. For tables, also --start_column and the like, --speaker_pattern,
+--file_pattern, --unit and --decimal. docs/turns.md has them in full.
 """
 
 from floorjax.corpora.registry import CORPORA

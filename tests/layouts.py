@@ -1,10 +1,14 @@
-"""Writes Recordings as EasyCom, Ego4D and RTTM files. The writers share no code with the readers."""
+"""Writes Recordings as EasyCom, Ego4D, RTTM, ELAN, Praat and CSV files. The writers share no code with the readers."""
 
 import collections
+import csv
 import itertools
 import json
+import zipfile
+from xml.sax.saxutils import escape
 
 import numpy as np
+from pympi import Eaf, TextGrid
 from scipy.spatial.transform import Rotation
 
 from floorjax.timeline.recording import BOX, GROUP, Gaze, Recording, Utterance
@@ -216,6 +220,85 @@ def write_rttm(folder, recordings):
     (folder / "all.rttm").write_text("".join(turns), "utf-8")
     (folder / "all.uem").write_text("".join(spans), "utf-8")
     return folder
+
+
+def speech_tiers(recording):
+    """By name, a tier of (start ms, end ms, label) for each speaker, and one for their addressees."""
+    tiers = {}
+    for person in recording.participants:
+        own = [spoken for spoken in recording.utterances if spoken.speaker == person]
+        tiers[person] = [(spoken.start, spoken.end, spoken.text or "x") for spoken in own]
+        tiers[f"addressee@{person}"] = [(x.start, x.end, _label(x.target)) for x in own if x.target is not None]
+    return tiers
+
+
+def _label(target):
+    return "" if target is None else ", ".join("Group" if each == GROUP else each for each in target) or "none"
+
+
+def write_elan(path, tiers, participants=(), media=()):
+    """A tier named x@A depends on A, and is of references if its times are A's. `media` has (file, origin ms)."""
+    document = Eaf()
+    document.add_linguistic_type("label", "Symbolic_Association", timealignable=False)
+    for name, annotations in tiers.items():
+        parent = name.partition("@")[2] or None
+        ids = (
+            {} if parent is None else dict(zip((x[:2] for x in tiers[parent]), document.tiers[parent][0], strict=True))
+        )
+        document.add_tier(name, "label" if parent else "default-lt", parent, part=dict(participants).get(name))
+        for start, end, label in annotations:
+            if parent:
+                document.tiers[name][1][document.generate_annotation_id()] = ids[start, end], label, None, None
+            else:
+                document.add_annotation(name, start, end, label)
+    for file, origin in media:
+        document.add_linked_file(f"file:///C:/old/{file}", f"./{file}", time_origin=origin or None)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    document.to_file(str(path))
+    return path
+
+
+def write_textgrid(path, tiers, end_ms, mode="normal", codec="utf-8"):
+    grid = TextGrid(xmax=end_ms / 1000)
+    for name, annotations in tiers.items():
+        tier = grid.add_tier(name)
+        for start, end, label in annotations:
+            tier.add_interval(start / 1000, end / 1000, label, check=False)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    grid.to_file(str(path), codec, mode)
+    return path
+
+
+def write_table(path, recordings):
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["recording", "speaker", "start", "end", "text", "addressee"])
+        for each in recordings:
+            for speaker, start, end, text, target, _ in each.utterances:
+                writer.writerow([each.name, speaker, start / 1000, end / 1000, text, _label(target)])
+    return path
+
+
+def write_workbook(path, **sheets):
+    """An OpenDocument spreadsheet."""
+
+    def cell(value):
+        kind = (
+            'office:value-type="string"'
+            if isinstance(value, str)
+            else f'office:value-type="float" office:value="{value}"'
+        )
+        return f"<table:table-cell {kind}><text:p>{escape(str(value))}</text:p></table:table-cell>"
+
+    def sheet(name, rows):
+        body = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in rows)
+        return f'<table:table table:name="{name}">{body}</table:table>'
+
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr("content.xml", f"<office:body>{''.join(map(sheet, sheets, sheets.values()))}</office:body>")
+    return path
 
 
 def save_json(path, document):

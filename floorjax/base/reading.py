@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import logging
 import tokenize
 from collections.abc import Collection
 from pathlib import Path
@@ -46,6 +47,7 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
 
     if not (content := read_bytes(path, limit)).removeprefix(codecs.BOM_UTF8):
         return ""
+    logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # its warning is raised below, with the file's name
     decoded = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"])
     text = decoded.unicode_markup or ""
     if decoded.original_encoding not in _ENCODINGS or decoded.contains_replacement_characters or "\0" in text:

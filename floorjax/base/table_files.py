@@ -71,9 +71,10 @@ def _sheet_rows(path: Path, fit: Callable[[list[str]], int]) -> list[Row]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     content, sheets = io.BytesIO(read_bytes(path, MAX_WORKBOOK_BYTES)), {}
-    with error_context(f"{path}: not a whole workbook", CalamineError), CalamineWorkbook.from_filelike(content) as book:
+    with error_context(f"{path}: not a whole workbook", CalamineError):
+        book = CalamineWorkbook.from_filelike(content)
         for name in book.sheet_names:
-            values = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            values = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
             rows = (Row(line, [_cell_text(value) for value in row]) for line, row in enumerate(values, 1))
             sheets[name] = [row for row in rows if any(row.cells)]
     fitting = [name for name, rows in sheets.items() if any(fit(row.cells) for row in rows[:_SAMPLE_ROWS])]

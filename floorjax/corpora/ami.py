@@ -10,7 +10,7 @@ from lxml import etree
 
 from floorjax.base.errors import FloorjaxError, error_context, listed
 from floorjax.base.progress import progress
-from floorjax.corpora.corpus import Corpus
+from floorjax.corpora.corpus import MAX_XML_BYTES, XML_PARSER, Corpus, Tally
 from floorjax.corpora.recipe import Facts, Recipe
 from floorjax.protocol.splits import named_split
 from floorjax.timeline.clock import to_ms
@@ -18,7 +18,6 @@ from floorjax.timeline.recording import GROUP, Gaze, Recording, Utterance
 
 URL = "https://groups.inf.ed.ac.uk/ami/AMICorpusAnnotations/ami_public_manual_1.6.2.zip"
 SHA256 = "b56e5babb2496b8795deeeda7e71178d7fbc9963f94276cf2a3f4b56ebbc9f9d"
-MAX_XML_BYTES = 64 << 20
 
 _MEETINGS = "corpusResources/meetings.xml"
 _NITE = "{http://nite.sourceforge.net/}"
@@ -26,7 +25,6 @@ _ID = re.compile(r"id\(([^)]+)\)")
 _BACKCHANNEL = "ami_da_1"
 _SCRAMBLED_GAZE = {"TS3005a"}  # its agents are mixed up
 _STRAY_LABELS = 1  # four meetings have a single addressee label, and count as unlabelled
-_PARSER = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
 
 
 class _Files:
@@ -56,12 +54,12 @@ class _Files:
                 content = file.read(MAX_XML_BYTES + 1)
             if len(content) > MAX_XML_BYTES:
                 raise FloorjaxError(f"larger than the limit of {MAX_XML_BYTES >> 20} MiB")
-            return iter(etree.fromstring(content, _PARSER))
+            return iter(etree.fromstring(content, XML_PARSER))
 
 
 def read_ami(source: Path, only: Collection[str] | None = None) -> Corpus:
     """Reads every meeting that is present, or `only` those named."""
-    files = _Files(source)
+    files, tally = _Files(source), Tally()
     recordings, absent = [], []
     for meeting in progress(list(files.elements(_MEETINGS)), "reading AMI"):
         with error_context(source / _MEETINGS, KeyError):
@@ -75,12 +73,12 @@ def read_ami(source: Path, only: Collection[str] | None = None) -> Corpus:
         elif lacking:  # going on would read that person as silent
             raise FloorjaxError(f"{source}: {listed(lacking)} is missing, though the rest of {name} is there")
         else:
-            recordings.append(_meeting(files, name, people))
+            recordings.append(_meeting(files, name, people, tally))
     notes = [f"{len(absent)} listed meetings have no words here: {listed(sorted(absent), 20)}"] if absent else []
-    return Corpus("ami", recordings, notes)
+    return Corpus("ami", recordings, [*notes, *tally.notes()])
 
 
-def _meeting(files: _Files, name: str, people: dict[str, str]) -> Recording:
+def _meeting(files: _Files, name: str, people: dict[str, str], tally: Tally) -> Recording:
     acts = {agent: list(files.elements(f"dialogueActs/{name}.{agent}.dialog-act.xml")) for agent in people}
     labelled = sum(bool(act.get("addressee")) for own in acts.values() for act in own) > _STRAY_LABELS
     utterances: list[Utterance] = []
@@ -90,8 +88,11 @@ def _meeting(files: _Files, name: str, people: dict[str, str]) -> Recording:
         tokens = list(files.elements(f"words/{name}.{agent}.words.xml"))
         looks = [] if name in _SCRAMBLED_GAZE else list(files.elements(f"focus/{name}.{agent}.foa.xml"))
         with error_context(f"{files.source}: {name}.{agent} has a bad time or reference", ValueError, LookupError):
-            utterances += _words(tokens, acts[agent], agent, listeners)
-            gaze += _looks(looks, agent)
+            words, timed_looks = list(_words(tokens, acts[agent], agent, listeners)), list(_looks(looks, agent))
+        tally.add("words with no times or no length, dropped", name, sum(map(_is_word, tokens)) - len(words))
+        tally.add("gaze intervals with no times or no length, dropped", name, len(looks) - len(timed_looks))
+        utterances += words
+        gaze += timed_looks
     duration = max((spoken.end for spoken in utterances), default=0)
     return Recording(
         name=name,
@@ -121,8 +122,12 @@ def _words(
             first, last = position[ends[0]], position[ends[-1]]
             labels[first : last + 1] = [label] * (last + 1 - first)
     for token, label in zip(tokens, labels, strict=True):
-        if token.tag == "w" and token.get("punc") is None and (times := _times(token)):
+        if _is_word(token) and (times := _times(token)):
             yield Utterance(agent, *times, token.text or "", *label)
+
+
+def _is_word(token: etree._Element) -> bool:
+    return token.tag == "w" and token.get("punc") is None
 
 
 def _target(addressee: str | None, listeners: set[str] | None) -> tuple[str, ...] | None:
@@ -149,7 +154,7 @@ def _times(element: etree._Element) -> tuple[int, int] | None:
 
 RECIPE = Recipe(
     read=lambda source, settings: read_ami(source),
-    facts=Facts(annotations_only=True, partly_annotated=True),
+    facts=Facts(annotations_only=True, partly_annotated=True, has_no_twins=True),
     download=(URL, SHA256),
     split=lambda corpus: named_split("ami"),
 )

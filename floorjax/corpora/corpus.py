@@ -6,12 +6,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated
 
+from lxml import etree
 from pydantic import Field
 
 from floorjax.base.errors import listed
 from floorjax.timeline.recording import Recording, natural_order
 
 Pixels = Annotated[float, Field(allow_inf_nan=False, gt=-1e6, lt=1e6)]
+MAX_XML_BYTES = 64 << 20
+XML_PARSER = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,6 +49,6 @@ class Tally:
 
 
 def files_with_suffix(paths: Iterable[Path], *suffixes: str) -> list[Path]:
-    """The files with any of these suffixes, in natural order, in any letter case, without hidden ones."""
-    found = (path for path in paths if path.suffix.lower() in suffixes and not path.name.startswith("."))
+    """The files with any of these suffixes, in natural order, in any letter case, without hidden or lock files."""
+    found = (path for path in paths if path.suffix.lower() in suffixes and not path.name.startswith((".", "~$")))
     return sorted(filter(Path.is_file, found), key=lambda path: natural_order(str(path)))

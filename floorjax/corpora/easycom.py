@@ -251,7 +251,7 @@ def _rejoined(earlier: list[Utterance], later: list[Utterance], edge: int) -> li
 
 RECIPE = Recipe(
     read=read_easycom,
-    facts=Facts(media_subfolder="Main", has_photo_strip=True),
+    facts=Facts(has_no_twins=True, media_subfolder="Main", has_photo_strip=True),
     settings=EasyCom(),
     split=lambda corpus: named_split("easycom"),
 )

@@ -1,7 +1,6 @@
 """Ego4D's audio-visual diarisation annotations, av_train.json and av_val.json. Each clip is a recording."""
 
 import collections
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, NotRequired
 
@@ -10,6 +9,7 @@ from pydantic import BeforeValidator, Field
 from typing_extensions import TypedDict
 
 from floorjax.base.errors import FloorjaxError, error_context, listed
+from floorjax.base.names import clean_name
 from floorjax.base.progress import note, progress
 from floorjax.base.reading import read_json
 from floorjax.base.settings import validated
@@ -26,10 +26,13 @@ NO_ADDRESSEES = (
     "Ego4D is for aggregate activity only, and addressee metrics are refused: its talking labels cover only part of "
     "the speech, and a missing label does not mean that the wearer was not addressed."
 )
-_NOISE = ":-1"  # "-1" is different: an unidentified voice, which counts among the others
+_NOISE = ":-1"
+_UNIDENTIFIED = "-1"  # a voice, which counts among the others
 _SPLITS = {"av_train": "train", "av_val": "test", "train": "train", "val": "test"}
 
-_PersonId = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
+_PersonId = Annotated[
+    str, BeforeValidator(lambda value: clean_name(str(value)) if type(value) in (int, str) else value)
+]
 _Seconds = Annotated[float, Field(allow_inf_nan=False)]
 
 
@@ -146,18 +149,18 @@ def _recording(name: str, video: str, clip: _Clip, clips_folder: Path, tally: Ta
                 box for path in person.get("tracking_paths") or () for box in path["track"] or ()
             ]
         tally.add(f"segments labelled {_NOISE}, dropped as noise", name, len(voices.pop(_NOISE, ())))
-        texts = collections.defaultdict(list)
-        for text in clip.get("transcriptions") or ():
-            texts[text.get("person_id")].append(text)
-        utterances: list[Utterance] = []
+        spoken = {}
         for speaker, segments in voices.items():
-            kept = sorted((max(a, 0), min(b, end)) for a, b in segments if min(b, end) > max(a, 0))
-            tally.add("voice segments of no length inside their clip, dropped", name, len(segments) - len(kept))
-            utterances += _with_text(speaker, kept, texts[speaker])
+            spoken[speaker] = sorted((max(a, 0), min(b, end)) for a, b in segments if min(b, end) > max(a, 0))
+            lost = len(segments) - len(spoken[speaker])
+            tally.add("voice segments of no length inside their clip, dropped", name, lost)
+        utterances = _utterances(spoken, clip.get("transcriptions") or [], end, name, tally)
     tally.add("spans with missing voice, left unknown", name, len(missing))
-    people = sorted(wearers | {person for person in voices if voices[person] or tracks[person]}, key=natural_order)
+    present = {person for person in voices if voices[person] or tracks[person]}
+    people = sorted(wearers | present | {each.speaker for each in utterances}, key=natural_order)
     media = probe(clips_folder / f"{name}.mp4")
     faces = np.concatenate([_boxes(index, tracks[person]) for index, person in enumerate(people)])
+    tally.add("boxes after their clip's end, dropped", name, int((faces["start"] >= end).sum()))
     return Recording(
         name=name,
         duration_ms=end,
@@ -179,22 +182,36 @@ def _times(segment: _Segment) -> tuple[int, int]:
     return start, end
 
 
-def _with_text(speaker: str, segments: list[tuple[int, int]], texts: list[_Text]) -> Iterator[Utterance]:
+def _utterances(
+    voices: dict[str, list[tuple[int, int]]], texts: list[_Text], end: int, name: str, tally: Tally
+) -> list[Utterance]:
     """Transcripts were annotated apart from the voice. Each goes to its speaker's segment that it overlaps most."""
-    times = intervals.as_intervals(segments)
-    reach = np.maximum.accumulate(times[:, 1])
-    words: list[list[str]] = [[] for _ in segments]
-    timed = [
-        (to_ms(start), to_ms(end), text.get("transcription") or "")
+    timed = sorted(
+        (to_ms(first), to_ms(last), text.get("person_id") or "", text.get("transcription") or "")
         for text in texts
-        if (start := text.get("start_time_sec")) is not None and (end := text.get("end_time_sec")) is not None
+        if (first := text.get("start_time_sec")) is not None and (last := text.get("end_time_sec")) is not None
+    )
+    tally.add("transcripts with no times, dropped", name, len(texts) - len(timed))
+    times = {speaker: intervals.as_intervals(segments) for speaker, segments in voices.items()}
+    anyone, words, unidentified = intervals.union(*times.values()), collections.defaultdict(list), []
+    for first_ms, last_ms, speaker, said in timed:
+        overlaps = np.diff(np.clip(times.get(speaker, anyone[:0]), first_ms, last_ms))[:, 0]
+        start, stop = max(first_ms, 0), min(last_ms, end)
+        if overlaps.max(initial=0) > 0:
+            words[speaker, int(overlaps.argmax())].append(said)
+        # Where somebody's voice is marked, this is that speech again, and would make a false overlap.
+        elif speaker == _UNIDENTIFIED and 2 * intervals.total_ms(intervals.clip(anyone, start, stop)) < stop - start:
+            unidentified.append(Utterance(speaker, start, stop, said))
+        else:
+            tally.add("transcripts with no voice segment of their speaker, dropped", name)
+    tally.add(
+        f"transcripts of speaker {_UNIDENTIFIED} where no voice is marked, read as speech", name, len(unidentified)
+    )
+    return unidentified + [
+        Utterance(speaker, *segment, " ".join(words[speaker, index]))
+        for speaker, segments in voices.items()
+        for index, segment in enumerate(segments)
     ]
-    for first_ms, last_ms, said in sorted(timed):
-        first = int(np.searchsorted(reach, first_ms, side="right"))
-        near = times[first : np.searchsorted(times[:, 0], last_ms)]
-        if len(near):
-            words[first + int(np.diff(np.clip(near, first_ms, last_ms)).argmax())].append(said)
-    return (Utterance(speaker, *segment, " ".join(own)) for segment, own in zip(segments, words, strict=True))
 
 
 def _boxes(person: int, track: list[_Box]) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any, Literal, NotRequired
 from typing_extensions import TypedDict
 
 from floorjax.base.errors import FloorjaxError, error_context, listed
+from floorjax.base.names import clean_name
 from floorjax.base.progress import progress
 from floorjax.base.reading import read_json
 from floorjax.base.settings import Settings, validated
@@ -74,8 +75,8 @@ def read_egospeak(source: Path, settings: EgoSpeak | None = None) -> Corpus:
     info = Path(settings.data_info).expanduser() if settings.data_info else next(filter(Path.is_file, nearby), None)
     if settings.dataset and not info:
         raise FloorjaxError(f"{source}: has no {INFO} in which to find {settings.dataset}; pass --data_info=FILE")
-    split = _split(info, settings.dataset, {path.stem for path in files}) if info else None
-    notes = [f"the split is from {info.name}"] if info else []
+    key, split = _split(info, settings.dataset, {each.name for each in recordings}) if info else ("", None)
+    notes = [f"the split is from {info.name} ({key})"] if info else []
     caveats = [TARGETS_ALONE, UNKNOWN_CAUSALITY] if feature_folders(source) else [TARGETS_ALONE]
     return Corpus("egospeak", recordings, [*notes, *tally.notes()], caveats, split)
 
@@ -92,28 +93,34 @@ def _recording(path: Path, tally: Tally) -> Recording:
     )
     spans = tuple(map(tuple, (runs_of(known) * ROW_MS).tolist()))
     with error_context(path):
-        return Recording(path.stem, len(flags) * ROW_MS, PEOPLE, PEOPLE[:1], utterances, spans)
+        return Recording(clean_name(path.stem), len(flags) * ROW_MS, PEOPLE, PEOPLE[:1], utterances, spans)
 
 
-def _split(info: Path, key: str, present: set[str]) -> dict[str, str]:
+def _split(info: Path, key: str, present: set[str]) -> tuple[str, dict[str, str]]:
+    """The data set that fits the recordings, and its split."""
     document = validated(dict[str, dict[str, Any]], read_json(info), info)
     if key and key not in document:
         raise FloorjaxError(f"{info}: has no data set {key!r} ({listed(document)})")
-    fitting = {}
+    fitting, unusable = {}, []
     for name in [key] if key else document:
         lists = document[name].get("train_session_set"), document[name].get("test_session_set")
-        if any(isinstance(names, list) and present & set(map(str, names)) for names in lists):
+        if any(isinstance(names, list) and present & {clean_name(str(each)) for each in names} for names in lists):
             entry = validated(_Entry, document[name], f"{info}: {name}")
-            train, test = entry["train_session_set"], entry["test_session_set"]
+            train, test = ([*map(clean_name, own)] for own in (entry["train_session_set"], entry["test_session_set"]))
             if both := sorted(set(train) & set(test)):
-                raise FloorjaxError(f"{info}: {name} has {listed(both)} in both its train and its test set")
-            fitting[name] = dict.fromkeys(train, "train") | dict.fromkeys(test, "test")
+                unusable.append(f"{info}: {name} has {listed(both)} in both its train and its test set")
+            else:
+                fitting[name] = dict.fromkeys(train, "train") | dict.fromkeys(test, "test")
+    if unusable and not fitting:
+        raise FloorjaxError(unusable[0])
+    # An entry such as EasyCom_inference lists every recording as test, to have each forecast. It is no split.
+    fitting = {name: own for name, own in fitting.items() if "train" in own.values()} or fitting
     if not fitting:
         raise FloorjaxError(f"{info}: {listed([key] if key else document)} lists none of {listed(sorted(present))}")
     first, *rest = fitting.values()
     if any(other != first for other in rest):
         raise FloorjaxError(f"{info}: {listed(fitting)} split these recordings differently; choose with --dataset")
-    return first
+    return next(iter(fitting)), first
 
 
 def _usual_split(corpus: Corpus) -> Mapping[str, str] | None:

@@ -27,6 +27,8 @@ class Facts:
     simulated: bool = False
     miniroad_state: str = ""  # the stream that MiniROADA reads as RGB, if it is not the usual state
     media_subfolder: str = ""  # where its reader names every media file: the folder that those names start from
+    has_no_twins: bool = False  # its layout has one recording of each conversation, whatever the microphones
+    links_media: bool = False  # its files name their media, which may be called anything and start at any time
     has_photo_strip: bool = False  # its videos have something left of the 16:9 camera image
 
 

@@ -13,6 +13,9 @@ CORPORA = {
     "easycom": "floorjax.corpora.easycom",
     "ego4d": "floorjax.corpora.ego4d",
     "rttm": "floorjax.corpora.rttm",
+    "elan": "floorjax.corpora.elan",
+    "textgrid": "floorjax.corpora.textgrid",
+    "table": "floorjax.corpora.table",
     "egospeak": "floorjax.corpora.egospeak",
     "simulated": "floorjax.corpora.simulator",
 }

@@ -11,6 +11,7 @@ import av
 import numpy as np
 
 from floorjax.base.errors import FloorjaxError, error_context
+from floorjax.base.progress import note
 from floorjax.extraction.frames import Frame
 from floorjax.extraction.settings import WearerMode
 from floorjax.extraction.sound import RATE, as_floats, check_channel, mono, row_samples
@@ -61,7 +62,7 @@ class Media(NamedTuple):
         """Decodes one Bin a row, with all channels, until both kinds end. A file that lacks `channel` is refused."""
         audio, video = ([file for file in self.files if file.kind == kind and kind in kinds] for kind in KINDS)
         ticks = _ticks(video, self.has_strip)
-        sounds = _audio_bins(audio, max(channel, self.wearer.channel))
+        sounds = _all_tracks(audio, max(channel, self.wearer.channel))
         both = itertools.zip_longest(sounds, zip(ticks, ticks, strict=False))
         for row, (audio_bin, frame_pair) in enumerate(both):
             (sound, rate), (middle_frame, frame) = audio_bin or (None, RATE), frame_pair or (None, None)
@@ -86,7 +87,7 @@ class Media(NamedTuple):
 def whole_file(path: Path) -> list[MediaFile]:
     """A MediaFile that covers the whole file for each kind, audio or video, that it holds."""
     with _opened(path) as container:
-        return [MediaFile(kind, str(path), 0, MAX_DURATION_MS) for kind in KINDS if _track(container, kind)]
+        return [MediaFile(kind, str(path), 0, MAX_DURATION_MS) for kind in KINDS if _tracks(container, kind)]
 
 
 def duration_rows(path: Path) -> int | None:
@@ -112,15 +113,27 @@ def _opened(path: Path) -> Iterator[Any]:
             raise FloorjaxError(f"cannot be decoded as audio or video ({error.strerror})") from None
 
 
-def _track(container: Any, kind: str) -> Any:
-    """The first of its kind. A song's cover picture is no video."""
-    tracks = getattr(container.streams, kind)
-    return next((track for track in tracks if not track.disposition & av.stream.Disposition.attached_pic), None)
+def _tracks(container: Any, kind: str) -> list[Any]:
+    """A song's cover picture is no video. Phones add a spatial sound track that FFmpeg has no decoder for."""
+    tracks = (x for x in getattr(container.streams, kind) if not x.disposition & av.stream.Disposition.attached_pic)
+    return [track for track in tracks if track.codec_context]
+
+
+def _until_damage(frames: Iterator[Any], path: str) -> Iterator[Any]:
+    """After damage, some formats' timestamps are only a count of what was read, so nothing later is trusted."""
+    frame = None
+    try:
+        for frame in frames:
+            yield frame
+    except av.InvalidDataError:
+        if frame is None:
+            raise
+        note(f"{path}: is damaged or cut short after {frame.time or 0:.1f} s; the rest of it is masked")
 
 
 @contextlib.contextmanager
-def _decoding(file: MediaFile, from_ms: int = 0) -> Iterator[Iterator[tuple[float, float, Any]]]:
-    """Each frame, with its start and end in milliseconds of the recording."""
+def _decoding(file: MediaFile, from_ms: int = 0, index: int = 0) -> Iterator[Iterator[tuple[float, float, Any]]]:
+    """Each frame of the track `index` of the file's kind, with its start and end in milliseconds of the recording."""
 
     def frames(container: Any, track: Any) -> Iterator[tuple[float, float, Any]]:
         track.thread_type = "AUTO"
@@ -134,7 +147,7 @@ def _decoding(file: MediaFile, from_ms: int = 0) -> Iterator[Iterator[tuple[floa
 
         if from_ms > file.start:
             container.seek(1000 * from_ms - zero_us)
-        for frame in container.decode(track):
+        for frame in _until_damage(container.decode(track), file.path):
             start = end if frame.pts is None else time_of(frame.pts)
             if is_vorbis and 0 < start - end <= _VORBIS_LATE_MS:
                 start = end
@@ -150,13 +163,42 @@ def _decoding(file: MediaFile, from_ms: int = 0) -> Iterator[Iterator[tuple[floa
             yield start, min(end, file.end), frame
 
     with _opened(Path(file.path)) as container:
-        yield frames(container, track) if (track := _track(container, file.kind)) else iter(())
+        yield frames(container, tracks[0]) if (tracks := _tracks(container, file.kind)[index:]) else iter(())
 
 
-def _audio_chunks(file: MediaFile, channel: int) -> Iterator[tuple[int, np.ndarray, int]]:
+def _all_tracks(files: Sequence[MediaFile], channel: int) -> Iterator[tuple[np.ndarray, int] | None]:
+    """Further tracks are further channels, at the highest rate among them. One that has stopped is silent."""
+    layouts: list[tuple[int, int]] = []
+    for file in files:
+        with _opened(Path(file.path)) as container:
+            layouts += [(track.channels, track.rate) for track in _tracks(container, AUDIO)[len(layouts) :]]
+    if len(layouts) < 2:
+        yield from _audio_bins(files, channel)
+        return
+    with error_context(files[0].path):
+        check_channel(channel, sum(channels for channels, _ in layouts))
+        size = row_samples(rate := max(rate for _, rate in layouts))
+    for bins in itertools.zip_longest(*(_audio_bins(files, 0, index) for index in range(len(layouts)))):
+        sounds = [
+            _stretched(own[0], size) if own else np.zeros((size, channels), np.float32)
+            for own, (channels, _) in zip(bins, layouts, strict=True)
+        ]
+        yield (np.concatenate(sounds, axis=1), rate) if any(bins) else None
+
+
+def _stretched(sound: np.ndarray, size: int) -> np.ndarray:
+    """Each bin is resampled alone, so nothing after its cutoff is read."""
+    if len(sound) == size:
+        return sound
+    from scipy.signal import resample_poly  # slow to import
+
+    return resample_poly(sound, size, len(sound), padtype="antireflect").astype(np.float32)
+
+
+def _audio_chunks(file: MediaFile, channel: int, index: int) -> Iterator[tuple[int, np.ndarray, int]]:
     """Stretches that do not overlap: the index of the first sample on the recording's clock, the samples, the rate."""
     reached, rate = 0, 0
-    with _decoding(file) as frames:
+    with _decoding(file, index=index) as frames:
         for start, _, frame in frames:
             first = round(start * frame.sample_rate / 1000)
             if frame.sample_rate != rate:
@@ -173,11 +215,11 @@ def _audio_chunks(file: MediaFile, channel: int) -> Iterator[tuple[int, np.ndarr
             reached = max(first, reached) + len(samples)
 
 
-def _audio_bins(files: Sequence[MediaFile], channel: int) -> Iterator[tuple[np.ndarray, int] | None]:
-    """None for a bin that lacks any of its samples."""
+def _audio_bins(files: Sequence[MediaFile], channel: int, index: int = 0) -> Iterator[tuple[np.ndarray, int] | None]:
+    """One track's bins. None stands for a bin that lacks any of its samples."""
     row, filled = 0, 0
     parts: list[np.ndarray] = []
-    for first, sound, rate in (stretch for file in files for stretch in _audio_chunks(file, channel)):
+    for first, sound, rate in (stretch for file in files for stretch in _audio_chunks(file, channel, index)):
         size = row_samples(rate)
         while len(sound):
             its_row, offset = divmod(first, size)

@@ -11,10 +11,11 @@ from floorjax.extraction.decoding import FaceFinder
 from floorjax.extraction.frames import Frame
 from floorjax.extraction.lines import json_lines
 from floorjax.extraction.windows import NOBODY, Faces
-from floorjax.timeline.clock import ROW_MS
+from floorjax.timeline.clock import MAX_DURATION_MS, ROW_MS
 from floorjax.timeline.recording import Recording
 
 _ROUNDING_MS = 5  # between a box's time and its frame's
+_LEAST_STEP_MS = 2  # between lines, on average: 500 frames a second
 _MAX_SHARE_OUTSIDE = 0.05
 
 
@@ -80,12 +81,18 @@ def _box_time(frame: Frame, cutoff: int) -> float:
 def _sightings(path: Path) -> Iterator[Sighting]:
     if not path.is_file():
         raise FloorjaxError(f"{path}: no such file")
-    reached = -np.inf
+    reached, first = -np.inf, np.inf
     with path.open("rb") as file:
-        for place, document in json_lines(file, path):
+        for earlier, (place, document) in enumerate(json_lines(file, path)):
             sighting = validated(Sighting, document, place)
             if sighting.time_ms <= reached:
                 raise FloorjaxError(f"{place}: time_ms must rise from line to line; give one line a frame")
+            first = min(first, sighting.time_ms)
+            if sighting.time_ms - first < earlier * _LEAST_STEP_MS or sighting.time_ms > MAX_DURATION_MS:
+                raise FloorjaxError(
+                    f"{place}: time_ms is {sighting.time_ms:g}, but it must count milliseconds from the video's start, "
+                    "not seconds, frames or the time of day"
+                )
             if wrong := [who for who, (x1, y1, x2, y2) in sighting.faces.items() if x2 <= x1 or y2 <= y1]:
                 raise FloorjaxError(f"{place}: the box of {wrong[0]} is not x1, y1, x2, y2 with x1 < x2 and y1 < y2")
             if wrong := [who for who, box in sighting.faces.items() if 0 <= min(box) <= max(box) <= 1]:

@@ -10,6 +10,7 @@ from floorjax.timeline.clock import ROW_MS
 
 RATE = 16_000
 _LOUDEST = 100  # floats may overshoot full scale, but more than this is integers cast to floats
+_CANCELLED = 0.1  # of the power that the mean of unrelated channels has
 _RATES = range(4_000, 384_001, 1000 // ROW_MS)
 
 
@@ -44,7 +45,18 @@ def mono(samples: np.ndarray, channel: int = 0) -> np.ndarray:
         check_channel(channel, samples.shape[1])
         samples = samples[:, channel - 1]
     sound = as_floats(samples)
-    return np.einsum("sc->s", sound) / sound.shape[1] if sound.ndim == 2 else sound
+    return _mixed(sound) if sound.ndim == 2 else sound
+
+
+def _mixed(sound: np.ndarray) -> np.ndarray:
+    """The channels' mean. Where that cancels them, those in opposite phase to the first loud one are inverted first."""
+    channels = sound.shape[1]
+    mean = np.einsum("sc->s", sound) / channels
+    powers = np.einsum("sc,sc->c", sound, sound)
+    if mean @ mean >= _CANCELLED * powers.mean() / channels:
+        return mean
+    reference = sound[:, np.argmax(powers >= powers.max() / 2)]
+    return sound @ np.where(reference @ sound < 0, -1, 1).astype(np.float32) / channels
 
 
 def resample(sound: np.ndarray, rate: int) -> np.ndarray:

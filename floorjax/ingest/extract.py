@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,7 +18,7 @@ from floorjax.extraction.decoding import KINDS, VIDEO, Media, Wearer
 from floorjax.extraction.extractor import Extractor, RecurrentExtractor, empty_window, encode_rows, kinds_needed
 from floorjax.extraction.faces import annotated_faces, tracked_people
 from floorjax.extraction.settings import DINO_WARNING, ExtractOptions
-from floorjax.extraction.windows import span_windows
+from floorjax.extraction.windows import Bin, span_windows
 from floorjax.features.cues import FACE_CUES, detected_names
 from floorjax.features.stream import StreamSpec
 from floorjax.ingest.media import find_media
@@ -26,6 +26,8 @@ from floorjax.ingest.pieces import EXTRACTION, PIECE_ROWS, Pieces
 from floorjax.ingest.wearers import Wearers
 from floorjax.store.prepared import STREAMS, PreparedDataset
 from floorjax.store.streams import Stream, add_stream, open_stream, stream_names
+from floorjax.timeline.clock import ROW_MS
+from floorjax.timeline.lengths import MAX_SLACK_ROWS
 from floorjax.timeline.recording import MediaFile
 
 
@@ -173,7 +175,8 @@ def _extract_recording(
     faces = annotated_faces(recording) if any("tracks" in each.outputs for each in extractors) else None
     media = Media(files, faces, facts_of(data.manifest.corpus).has_photo_strip, wearer or Wearer())
     empty = empty_window(extractors, job.options.channel)
-    windows = span_windows(media.bins(kinds_needed(extractors), job.options.channel), recording.row_spans, empty)
+    bins = _noting_early_end(media.bins(kinds_needed(extractors), job.options.channel), name, rows)
+    windows = span_windows(bins, recording.row_spans, empty)
     shown = iter(
         progress(itertools.islice(itertools.chain(windows, itertools.repeat(empty)), rows), f"{name}, rows", rows)
     )
@@ -186,6 +189,15 @@ def _extract_recording(
         for target in wanted:
             with error_context(data.folder):
                 target.pieces.write(keys[target], start, [row.get(target.output) for row in made])
+
+
+def _noting_early_end(bins: Iterable[Bin], name: str, rows: int) -> Iterator[Bin]:
+    count = 0
+    for media in bins:
+        count += 1
+        yield media
+    if 0 < count < rows - MAX_SLACK_ROWS:
+        note(f"{name}: its media ends at {count * ROW_MS / 1000:g} s of {rows * ROW_MS / 1000:g}; the rest is masked")
 
 
 def _missing_pieces(

@@ -1,9 +1,11 @@
 """Finds a prepared dataset's audio and video."""
 
 import collections
+from collections.abc import Mapping
 from pathlib import Path
 
 from floorjax.base.errors import FloorjaxError, listed
+from floorjax.base.names import clean_name
 from floorjax.base.progress import progress
 from floorjax.base.reading import is_present
 from floorjax.corpora.registry import facts_of
@@ -14,29 +16,54 @@ from floorjax.timeline.recording import AUDIO_SUFFIXES, VIDEO_SUFFIXES, MediaFil
 
 def find_media(data: PreparedDataset, folder: Path | None) -> dict[str, list[MediaFile]]:
     """By recording, the files that are there and hold their kind. Each is opened, so a bad one stops the job early."""
+    advice = "" if folder else "; if the media has moved, say where it is with --media"
     if not (folder := folder or (Path(data.manifest.media_folder) if data.manifest.media_folder else None)):
         raise FloorjaxError(f"{data.folder}: knows of no media folder; pass --media")
     if not folder.is_dir():
-        raise FloorjaxError(f"{folder}: no such folder")
-    if below := facts_of(data.manifest.corpus).media_subfolder:
+        raise FloorjaxError(f"{folder}: no such folder{advice}")
+    facts = facts_of(data.manifest.corpus)
+    if below := facts.media_subfolder:
         root = folder / below if (folder / below).is_dir() else folder
         found = {name: _listed(root, data.recording(name).media) for name in progress(data.entries, "finding media")}
     else:
         by_stem = collections.defaultdict(list)
         for path in sorted(folder.rglob("*")):
             if path.suffix.lower() in AUDIO_SUFFIXES + VIDEO_SUFFIXES and is_present(path):
-                by_stem[path.stem].append(path)
-        found = {name: _named(name, by_stem[name]) for name in progress(data.entries, "finding media")}
+                by_stem[clean_name(path.stem)].append(path)
+        found = {}
+        for name in progress(data.entries, "finding media"):
+            links = data.recording(name).media if facts.links_media else ()
+            found[name] = _linked(folder, links, by_stem) or _unlinked(name, links, by_stem[clean_name(name)])
     if not any(found.values()):
         first = data.recording(next(iter(data.entries)))
         example = first.media[0].path if first.media else f"{first.name}.wav or {first.name}.mp4"
-        raise FloorjaxError(f"{folder}: holds none of the media of {data.folder}, such as {example}")
+        raise FloorjaxError(f"{folder}: holds none of the media of {data.folder}, such as {example}{advice}")
     return found
 
 
 def _listed(root: Path, files: tuple[MediaFile, ...]) -> list[MediaFile]:
     present = (file._replace(path=str(root / file.path)) for file in files if is_present(root / file.path))
     return [file for file in present if any(held.kind == file.kind for held in whole_file(Path(file.path)))]
+
+
+def _linked(folder: Path, links: tuple[MediaFile, ...], by_stem: Mapping[str, list[Path]]) -> list[MediaFile]:
+    """Each is where its link says, or else the one file of its name under the folder."""
+    moved = []
+    for link in links:
+        path = Path(link.path)
+        alike = [each for each in by_stem.get(clean_name(path.stem), ()) if each.suffix == path.suffix]
+        if len(alike) > 1 and not is_present(folder / path):
+            raise FloorjaxError(f"{listed(alike)}: each could be {path.name}; keep one under --media")
+        moved.append(link._replace(path=str(alike[0].absolute())) if alike and not is_present(folder / path) else link)
+    files = _listed(folder, tuple(moved))
+    if all(file.kind == VIDEO for file in files):  # the video's own sound stands in for a sound file that is absent
+        files += _listed(folder, tuple(link._replace(kind=AUDIO) for link in moved if link.kind == VIDEO))
+    return files
+
+
+def _unlinked(name: str, links: tuple[MediaFile, ...], paths: list[Path]) -> list[MediaFile]:
+    """Where linked files start at different times, it is not known when another one does."""
+    return [] if any(link.start for link in links) else _named(name, paths)
 
 
 def _named(name: str, paths: list[Path]) -> list[MediaFile]:

@@ -66,7 +66,8 @@ class Pieces:
     def begin(self, key: str, media: Mapping[str, str]) -> None:
         """Records the digests of the media that a key is made from, dropping pieces made from other media."""
         folder, earlier = self.folder(key), self._media(key)
-        if earlier is None or self.read_other_media(key, media):
+        has_pieces = any(folder.glob("*.npz"))
+        if earlier is None or self.read_other_media(key, media) or (earlier != media and not has_pieces):
             shutil.rmtree(folder, ignore_errors=True)
             write_stored(folder / _MEDIA, FORMAT, {"files": media})
         elif earlier != media and self.missing(key):

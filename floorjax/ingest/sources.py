@@ -8,10 +8,13 @@ from typing import Any
 import pydantic
 
 from floorjax.base.download import cached_download
-from floorjax.base.errors import FloorjaxError
+from floorjax.base.errors import FloorjaxError, error_context
 from floorjax.base.progress import note
 from floorjax.base.settings import Settings
+from floorjax.corpora.corpus import Corpus
+from floorjax.corpora.other_formats import refuse_another_format
 from floorjax.corpora.registry import CORPORA, recipe_of
+from floorjax.corpora.twins import check_twins, find_twins, with_twins_grouped
 from floorjax.features.imported import Declaration
 from floorjax.ingest.imports import import_features
 from floorjax.ingest.prepare import prepare
@@ -33,14 +36,29 @@ def prepare_source(
         raise FloorjaxError(f"--corpus={corpus} needs a --source")
     elif not source.exists():
         raise FloorjaxError(f"{source}: no such file or folder")
-    read = recipe.read(source, settings)
-    if not read.recordings:
-        raise FloorjaxError(f"{source}: holds no usable recording" + "".join(f"; {line}" for line in read.notes))
-    data = prepare(read, out, given_split or recipe.split(read), protocol, recipe.streams(read, settings))
+    read = _read(corpus, source, settings)
+    twins = [] if recipe.facts.has_no_twins else find_twins(read.recordings)
+    read = with_twins_grouped(read, twins)
+    chosen_split = given_split or recipe.split(read)
+    with error_context(split or source):
+        check_twins(twins, chosen_split or {})
+    data = prepare(read, out, chosen_split, protocol, recipe.streams(read, settings))
     for name, folder in recipe.feature_folders(source).items():
         declared = Declaration(name=name, privileged=False, context_ms=0, origin=folder.name)
         note(import_features(data, folder, declared).title)
     return data
+
+
+def _read(corpus: str, source: Path | None, settings: Settings) -> Corpus:
+    try:
+        read = recipe_of(corpus).read(source, settings)
+        if not read.recordings:
+            raise FloorjaxError(f"{source}: holds no usable recording" + "".join(f"; {line}" for line in read.notes))
+    except FloorjaxError:
+        if source:
+            refuse_another_format(source, corpus)
+        raise
+    return read
 
 
 def _defaults(corpus: str) -> Settings:

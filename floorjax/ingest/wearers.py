@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Self
 
 from floorjax.base.errors import FloorjaxError, listed
+from floorjax.base.names import clean_name
 from floorjax.extraction.decoding import Wearer
 from floorjax.extraction.settings import WearerMode
 from floorjax.store.prepared import PreparedDataset
@@ -29,7 +30,7 @@ class Wearers:
         pairs = [part.strip().rpartition(":") for part in channels.split(",") if channels]
         if not all(re.fullmatch(r"[1-9][0-9]{0,2}", number) for _, _, number in pairs):
             raise FloorjaxError(f"--wearer_channel={channels} is not a channel, counted from 1, or pairs as in A:1,B:2")
-        by_person = {person.strip(): int(number) for person, _, number in pairs}
+        by_person = {clean_name(person): int(number) for person, _, number in pairs}
         if len(by_person) < len(pairs) or (len(pairs) > 1 and _ANYONE in by_person):
             raise FloorjaxError(f"--wearer_channel={channels} must be one channel, or name each wearer once: A:1,B:2")
         return cls(by_person, known)
@@ -37,7 +38,7 @@ class Wearers:
     def check_names(self, data: PreparedDataset) -> None:
         """Refuses a name that is no wearer, since the one that was meant would have their rows masked."""
         if named := self.channels.keys() - {_ANYONE}:
-            wearers = {wearer for name in data.entries for wearer in data.recording(name).wearers}
+            wearers = {clean_name(wearer) for name in data.entries for wearer in data.recording(name).wearers}
             if unknown := sorted(named - wearers):
                 raise FloorjaxError(
                     f"--wearer_channel: {listed(unknown)} is no wearer in {data.folder} ({listed(sorted(wearers))})"
@@ -54,9 +55,9 @@ class Wearers:
         if self.known:
             return Wearer(speech=view.wearer_speech)
         if self.channels.keys() - {_ANYONE}:
-            if self.channels.keys().isdisjoint(wearers):
+            if self.channels.keys().isdisjoint(map(clean_name, wearers)):
                 raise FloorjaxError(f"--wearer_channel names none of the wearers of {name} ({listed(wearers)})")
-            return Wearer(self.channels[view.wearer]) if view.wearer in self.channels else None
+            return Wearer(channel) if (channel := self.channels.get(clean_name(view.wearer))) else None
         if len(wearers) > 1 and name not in wearers:
             raise FloorjaxError(
                 f"recording {name} has the wearers {listed(wearers)}, but one microphone or channel belongs to one "

@@ -38,7 +38,7 @@ def read_split(choice: str) -> dict[str, str]:
     if choice in _named_files() or not path.is_file():
         return named_split(choice)
     text = "" if path.suffix.lower() in WORKBOOK_SUFFIXES else read_text(path, MAX_SPLIT_BYTES)
-    is_json = text.lstrip().startswith(("{", "["))
+    is_json = path.suffix.lower() == ".json" or text.lstrip().startswith(("{", "["))
     pairs = _json_pairs(text) if is_json else _table_pairs(read_table(path, _fit))
     with error_context(path):
         return _assigned(pairs)

@@ -75,7 +75,7 @@ def audit(
             f"anchor at {anchor} ms ({when}-boundary): {difference}"
         )
     if not checked:
-        raise FloorjaxError(f"{report}: the audit has not passed, since {listed(names)} hold no event to check")
+        raise FloorjaxError(f"{report}: the audit has not passed, since there is no event to check in {listed(names)}")
     return len(checked)
 
 

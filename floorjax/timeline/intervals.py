@@ -6,6 +6,7 @@ import numpy.typing as npt
 from floorjax.timeline.clock import ROW_MS
 
 Intervals = np.ndarray
+Spans = list[tuple[int, int]]  # sorted and disjoint, but those that touch have a break between them
 
 
 def as_intervals(pairs: npt.ArrayLike) -> Intervals:
@@ -35,6 +36,22 @@ def clip(intervals: Intervals, start_ms: int, end_ms: int) -> Intervals:
 def complement(intervals: Intervals, start_ms: int, end_ms: int) -> Intervals:
     """What sorted, disjoint `intervals` leave of [start_ms, end_ms)."""
     return union(np.r_[start_ms, clip(intervals, start_ms, end_ms).ravel(), end_ms])
+
+
+def total_ms(intervals: Intervals) -> int:
+    """The summed length of disjoint `intervals`."""
+    return int((intervals[:, 1] - intervals[:, 0]).sum())
+
+
+def shared_ms(first: Intervals, second: Intervals) -> int:
+    """How much time two sets of disjoint intervals both cover."""
+    return total_ms(first) + total_ms(second) - total_ms(union(first, second))
+
+
+def common_spans(first: Spans, second: Spans) -> Spans:
+    """The time that is in both, with the breaks of either."""
+    others = as_intervals(second)
+    return [(start, end) for span in first for start, end in clip(others, *span).tolist()]
 
 
 def coverage(intervals: Intervals, step_ms: int, steps: int) -> np.ndarray:

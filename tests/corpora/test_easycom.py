@@ -174,6 +174,12 @@ def test_a_lost_file_does_not_pass_for_a_redaction(tmp_path, kind):
         read(tmp_path)
 
 
+def test_a_plain_clone_is_told_to_fetch_its_files(tmp_path):
+    minute(tmp_path, FIRST).write_text("version https://git-lfs.github.com/spec/v1\noid sha256:0\n")
+    with pytest.raises(FloorjaxError, match=r"000\.json: is a Git LFS pointer.*git lfs pull"):
+        read(tmp_path)
+
+
 @pytest.mark.parametrize(
     ("stem", "speech", "message"),
     [

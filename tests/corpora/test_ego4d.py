@@ -45,6 +45,18 @@ def test_invalid_and_wearerless_clips_are_left_out_and_counted(tmp_path):
     assert "clips marked invalid, left out: 1 (bad)" in corpus.notes and "(nobody)" in corpus.notes[-1]
 
 
+def test_transcripts_with_no_voice_segment_are_counted(tmp_path):
+    clip = ego4d_clip(TALK)
+    for who, start, end in (("-1", 8, 9), ("-1", 3.6, 5.1), ("B", 5.2, 5.8)):
+        clip["transcriptions"] += [
+            {"transcription": "eh", "person_id": who, "start_time_sec": start, "end_time_sec": end}
+        ]
+    corpus = read(tmp_path, clip)
+    assert corpus.recordings[0].utterances == (*TALK.utterances, Utterance("-1", 8000, 9000, "eh"))
+    assert "transcripts with no voice segment of their speaker, dropped: 2 (talk)" in corpus.notes
+    assert "transcripts of speaker -1 where no voice is marked, read as speech: 1 (talk)" in corpus.notes
+
+
 def test_unknown_voices_count_but_noise_and_empty_segments_do_not(tmp_path):
     clip = ego4d_clip(TALK) | {"transcriptions": None}
     clip["persons"] += [person(-1, (8, 12), (2, 2)), person(":-1", (5, 6))]

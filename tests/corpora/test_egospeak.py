@@ -46,6 +46,12 @@ def test_data_info_is_found_from_anywhere_in_the_layout(tmp_path, source):
     assert read_egospeak(tmp_path / source).own_split == {"a": "train", "b": "test"}
 
 
+@pytest.mark.parametrize("train", [[], ["a"]])
+def test_an_entry_for_inference_is_no_split(tmp_path, train):
+    layout(tmp_path, {"Mine_inference": {"train_session_set": train, "test_session_set": ["a", "b"]}, **INFO})
+    assert read_egospeak(tmp_path).own_split == {"a": "train", "b": "test"}
+
+
 def test_data_sets_that_disagree_must_be_chosen_between(tmp_path):
     layout(tmp_path, {**INFO, "Shuffled": {"train_session_set": ["b"], "test_session_set": ["a"]}})
     with pytest.raises(FloorjaxError, match=r"Mine, Shuffled split .* --dataset"):

@@ -8,12 +8,24 @@ import pytest
 from floorjax.corpora.ami import read_ami
 from floorjax.corpora.easycom import read_easycom
 from floorjax.corpora.ego4d import read_ego4d
+from floorjax.corpora.elan import read_elan
 from floorjax.corpora.rttm import read_rttm
+from floorjax.corpora.table import read_turn_table
+from floorjax.corpora.textgrid import read_textgrid
 from floorjax.protocol.events import find_events
 from floorjax.protocol.settings import Protocol
 from floorjax.protocol.splits import named_split
 from floorjax.protocol.targets import dense_targets
-from tests.layouts import as_easycom, write_easycom, write_ego4d, write_rttm
+from tests.layouts import (
+    as_easycom,
+    speech_tiers,
+    write_easycom,
+    write_ego4d,
+    write_elan,
+    write_rttm,
+    write_table,
+    write_textgrid,
+)
 
 
 def events(recording, timing, addressees=True):
@@ -38,6 +50,20 @@ def test_real_dialogue_gives_the_same_events_through_each_reader(meeting, tmp_pa
         assert events(ego4d, timing, False) == events(rttm, timing, False) == events(original, timing, False)
     for read in (easycom, ego4d, rttm):
         np.testing.assert_array_equal(*(dense_targets(each.views[0], Protocol()) for each in (read, original)))
+
+
+def test_a_meeting_gives_the_same_events_from_elan_praat_and_a_table(meeting, tmp_path):
+    tiers, end = speech_tiers(meeting), meeting.duration_ms
+    corpora = [
+        read_elan(write_elan(tmp_path / "IS1008a.eaf", tiers)),
+        read_textgrid(write_textgrid(tmp_path / "IS1008a.TextGrid", tiers, end)),
+        read_textgrid(write_textgrid(tmp_path / "short/IS1008a.TextGrid", tiers, end, "short", "utf-16")),
+        read_turn_table(write_table(tmp_path / "turns.csv", [meeting])),
+    ]
+    expected = [find_events(view, "pre", Protocol()) for view in meeting.views]
+    assert {"wearer", "third_party", "group"} <= {event.addressee for event in expected[0]}
+    for corpus in corpora:
+        assert [find_events(view, "pre", Protocol()) for view in corpus.recordings[0].views] == expected
 
 
 def test_the_published_rttm_of_ami_has_the_speech_of_its_xml(shared_data, meeting):

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from floorjax.base.errors import FloorjaxError
 from floorjax.corpora.rttm import read_rttm
+from floorjax.protocol.events import find_events
 from floorjax.protocol.settings import Protocol
 from floorjax.protocol.targets import dense_targets
 from floorjax.timeline.recording import Recording, Utterance
@@ -36,8 +37,12 @@ def turn(speaker, onset=1, duration=1, recording="a.b"):
         lambda text: "".join(reversed(text.splitlines(keepends=True))).replace("SPEAKER", " speaker"),
         lambda text: text.replace(" <NA>\n", "\n"),
         lambda text: text + (turn("Zoé", 2, 0.5) + turn("Al", 7, 0) + "LEXEME a.b 1 2\n" if "NA <" in text else text),
+        lambda text: text.replace(" <NA> <NA>\n", "\n"),
+        lambda text: text.replace(" <NA> <NA>\n", " 1 <NA>\n"),
+        lambda text: text.replace("<NA>\nSPEAKER", "<NA>SPEAKER"),
+        lambda text: text.replace("a.b NA", "C:\\audio/a.b.wav NA"),
     ],
-    ids=["tabs and CRLF", "comments", "unsorted", "nine fields", "overlapping, empty and other lines"],
+    ids=["tabs", "comments", "unsorted", "nine fields", "other lines", "eight fields", "confidence", "cat", "UEM path"],
 )
 def test_ordinary_variants(tmp_path, change, encoding):
     (recording,) = read(tmp_path, change(RTTM), change(UEM), encoding).recordings
@@ -77,6 +82,66 @@ def test_a_recording_is_never_merged_from_two_files(tmp_path):
         read(tmp_path)
 
 
+def speech_of(corpus):
+    return [{who: own.tolist() for who, own in each.speech.items()} for each in corpus.recordings]
+
+
+def test_accents_and_byte_order_marks_make_no_new_person(tmp_path):
+    text = "\ufeff" + turn("Jos\u00e9") + "\ufeff" + turn("Jose\u0301", 3) + turn("Ben", 5)
+    corpus = read(tmp_path, text, wearer="Jose\u0301")
+    assert speech_of(corpus) == [{"Ben": [[5000, 6000]], "José": [[1000, 2000], [3000, 4000]]}]
+    assert corpus.recordings[0].wearers == ("José",)
+
+
+@pytest.mark.parametrize("label", ["SPEECH", "sum"])
+def test_a_summary_label_is_refused_until_it_is_dropped(tmp_path, label):
+    with pytest.raises(FloorjaxError, match=f"--drop_speakers={label}"):
+        read(tmp_path, turn("FEM", 1, 2) + turn(label, 1, 4) + turn("KCHI", 3.4, 1.6))
+    view = read_rttm(tmp_path, wearer="KCHI", drop_speakers=[label]).recordings[0].views[0]
+    assert [event.anchor_ms for event in find_events(view, "pre", Protocol()) if event.outcome == "response"] == [3000]
+    assert len(read_rttm(tmp_path, speakers=["all"]).recordings[0].participants) == 3
+
+
+def test_a_lecturer_is_no_summary_label(tmp_path):
+    assert read(tmp_path, turn("A", 0, 9) + turn("B", 2, 0.5) + turn("C", 5, 0.5)).recordings
+
+
+@pytest.mark.parametrize("uem", [None, "a.b 1 0 60"])
+def test_noscore_is_not_silence(tmp_path, uem):
+    text = turn("a") + "NOSCORE a.b 1 5 45 <NA> <NA> <NA> <NA> <NA>\n" + turn("b", 55, 5)
+    assert read(tmp_path, text, uem).recordings[0].spans == ((0, 5000), (50_000, 60_000))
+
+
+def test_what_is_dropped_is_counted(tmp_path):
+    (tmp_path / "quiet.rttm").touch()
+    text = turn("a", 1, 3) + turn("b", 6.5, 9) + turn("a", 12.5, 9) + "LEXEME a.b 1 2 1 hi lex a <NA> <NA>"
+    corpus = read(tmp_path, text, "a.b 1 0 12")
+    assert corpus.notes[0].startswith("2 turns run past the UEM, the last by 9,500 ms")
+    assert set(corpus.notes[1:]) == {
+        "empty files, left out: 1 (quiet)",
+        "LEXEME lines, skipped: 1 (talk)",
+        "turns outside the annotated time, unused: 1 (a.b)",
+    }
+
+
+def test_recordings_with_no_name_take_their_files(tmp_path):
+    for day in ("monday", "tuesday"):
+        (tmp_path / f"{day}.rttm").write_text(turn("me", recording="<NA>"))
+    assert [each.name for each in read_rttm(tmp_path).recordings] == ["monday", "tuesday"]
+
+
+def test_channels_are_kept_apart(tmp_path):
+    second = (turn("spk", 3) + turn("both", 6) + turn("B", 8)).replace("a.b 1", "a.b 2")
+    corpus = read(tmp_path, turn("spk") + turn("both", 6) + second, "a.b 1 0 10\na.b 2 0.5 12")
+    assert {who: own[0][0] for who, own in speech_of(corpus)[0].items()} == {
+        "spk-ch1": 1000,
+        "spk-ch2": 3000,
+        "both": 6000,
+        "B": 8000,
+    }
+    assert corpus.recordings[0].spans == ((500, 10_000),)
+
+
 def test_the_real_excerpts_find_their_audio(shared_data):
     corpus = read_rttm(shared_data / "ami_audio")
     assert len(corpus.recordings) == 12 and "MÉO069" in corpus.recordings[2].participants
@@ -88,6 +153,12 @@ def test_the_real_excerpts_find_their_audio(shared_data):
     [
         ({"rttm": RTTM[:-15]}, "rttm, line 2: has 7 fields"),
         ({"rttm": turn("two words")}, "has 11 fields"),
+        ({"rttm": RTTM[:-12]}, "line 2: has 8 fields where the others have more"),
+        ({"rttm": (turn("Guest 1") + turn("Guest 2", 3)).replace(" <NA>\n", "\n")}, "line 1: .*'Guest 1'"),
+        ({"rttm": turn("Mary Ann").replace(" <NA>\n", "\n")}, "line 1: .*'Mary Ann'"),
+        ({"rttm": turn("Anna") + turn("anna", 3)}, "'Anna' and 'anna' differ only in letter case"),
+        ({"rttm": "".join(turn("AB"[t % 2], t, t + 1) for t in range(10))}, "looks like an end time"),
+        ({"rttm": "\n"}, "talk.rttm: is empty"),
         ({"rttm": RTTM.replace(" ", ",")}, "line 1: starts with"),
         ({"rttm": turn("B", "1,5")}, "'1,5' is not a time"),
         ({"rttm": turn("B", 1, -1)}, "negative"),
@@ -97,7 +168,7 @@ def test_the_real_excerpts_find_their_audio(shared_data):
         ({"rttm": turn("B", recording="../up"), "uem": None}, "file name"),
         ({"rttm": "".join(map(turn, range(65)))}, "limit is 64"),
         ({"uem": "a.b 1 5 4"}, "uem, line 1: its offset"),
-        ({"uem": "a 1 0 4"}, "names a, but the RTTM has a.b"),
+        ({"uem": "a 1 0 4"}, "names a, but the turns are of a.b"),
         ({"uem": ";; nothing\n"}, "uem: is empty"),
     ],
 )

@@ -109,6 +109,43 @@ def test_channels_are_averaged_or_chosen(tmp_path):
         bins_of(path, channel=4)
 
 
+def test_channels_in_opposite_phase_do_not_cancel(tmp_path):
+    tone = 0.5 * np.sin(np.arange(6400) / 5)
+    sound = np.concatenate(heard(bins_of(write_wav(tmp_path / "a.wav", np.stack([tone, -tone], axis=1), 16_000))))
+    np.testing.assert_allclose(sound, tone, atol=1e-3)
+
+
+def write_tracks(path, codec, *tracks):
+    with av.open(str(path), "w") as file:
+        streams = [file.add_stream(codec, rate, layout="mono") for _, rate in tracks]
+        for stream, (sound, rate) in zip(streams, tracks, strict=True):
+            frame = av.AudioFrame.from_ndarray(np.float32([sound]), "flt", "mono")
+            frame.sample_rate, frame.pts = rate, 0
+            file.mux([*stream.encode(frame), *stream.encode()])
+    return path
+
+
+@pytest.mark.parametrize("rate", [16_000, 8000])
+def test_further_tracks_are_further_channels(tmp_path, rate):
+    tone = 0.5 * np.sin(np.arange(2 * rate) * 2000 / rate) * (np.arange(2 * rate) >= rate)
+    path = write_tracks(tmp_path / "a.mkv", "flac", (np.full(48_000, 0.25), 16_000), (tone, rate))
+    sound = np.concatenate([each.audio for each in bins_of(path, channel=2)])
+    assert sound.shape == (48_000, 2) and (sound[:, 0] == 0.25).all()
+    assert not sound[:16_000, 1].any() and not sound[32_000:, 1].any()
+    np.testing.assert_allclose(sound[16_000:32_000, 1], 0.5 * np.sin(np.arange(16_000, 32_000) / 8), atol=0.02)
+    with pytest.raises(FloorjaxError, match=r"a\.mkv: channel 3 was asked for, but the audio has 2"):
+        bins_of(path, channel=3)
+
+
+def test_a_damaged_file_is_read_up_to_the_damage(tmp_path, capsys):
+    path = write_tracks(tmp_path / "a.mp3", "mp3", (0.5 * np.sin(np.arange(96_000) / 5), 16_000))
+    whole, content = heard(bins_of(path)), path.read_bytes()
+    path.write_bytes(content[: len(content) // 2] + bytes(2000))
+    cut = heard(bins_of(path))
+    assert 13 <= len(cut) <= 15 and "a.mp3: is damaged or cut short after" in capsys.readouterr().err
+    np.testing.assert_array_equal(cut[:13], whole[:13])
+
+
 @pytest.mark.parametrize(("rate", "up", "down"), [(44_100, 160, 441), (48_000, 1, 3)])
 def test_a_window_is_the_audio_cut_first_and_resampled_after(rate, up, down):
     sound, window = np.random.default_rng(0).uniform(-1, 1, rate).astype(np.float32), Window.empty(1000, 0)

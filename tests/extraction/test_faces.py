@@ -48,6 +48,8 @@ def test_boxes_must_fit_the_size_of_the_image(size):
         ('{"time_ms": 50, "faces": {"a": [1, 2, 3]}}', "faces.a"),
         ('{"time_ms": 50, "faces": {"a": [100, 100, 40, 40]}}', "x1 < x2"),
         ('{"time_ms": 50, "faces": {"a": [0.1, 0.2, 0.3, 0.6]}}', "must be in pixels"),
+        ('{"time_ms": 0.05, "faces": {}}', "milliseconds .* not seconds"),
+        ('{"time_ms": 1.8e12, "faces": {}}', "milliseconds from the video's start"),
     ],
 )
 def test_a_bad_line_is_named(tmp_path, line, cause):

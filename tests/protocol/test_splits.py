@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from floorjax.base.errors import FloorjaxError
 from floorjax.protocol.splits import SPLITS, default_split, read_split, with_dev
+from tests.layouts import write_workbook
 
 
 def from_file(folder, text, encoding="utf-8"):
@@ -31,6 +32,11 @@ def test_the_named_easycom_splits(name, dev, test):
         '# by hand\n"café 1";"TRAIN";\n"b";"validation";\n"c";"test";',
         ',Split,minutes,Recording\n,train,"1,5",café 1\n,dev,2,b\n,test,,c',
         "café 1\ttrain\n  b  dev\n\nc test",
+        'recording,notes,split\ncafé 1,"first\ntry",train\nb,x,dev\nc,,test',
+        "#,recording,split\n1,café 1,train\n2,b,dev\n3,c,test",
+        "recording;notes;split\ncafé 1;Ana, Ben, Cy, Di;train\nb;x;dev\nc;;test",
+        "My splits,\nsession,minutes,split\ncafé 1,3,train\nb,1,dev\nc,2,test",
+        "My splits\ncafé 1; train\nb; dev\nc; test",
     ],
 )
 def test_a_users_file_in_any_ordinary_form(tmp_path, text, encoding):
@@ -46,12 +52,21 @@ def test_a_users_file_in_any_ordinary_form(tmp_path, text, encoding):
         ('{"tset": ["a"]}', "'tset' is not train, dev or test"),
         ('{"train": ["a"', "not valid JSON"),
         ("a,train\nb", "line 2 .* only 'b'"),
+        ("a,trian\nb,dev", "line 1 .*'trian' is not"),
+        ("id,session,split\n1,3,train", "columns id, session could each"),
         ("", "names no recording"),
     ],
 )
 def test_refusals(tmp_path, text, message):
     with pytest.raises(FloorjaxError, match=f"split.txt: .*{message}"):
         from_file(tmp_path, text)
+
+
+def test_numbers_and_any_script_are_names(tmp_path):
+    assert from_file(tmp_path, '{"train":[1,2],"dev":[3.10]}') == {"1": "train", "2": "train", "3.10": "dev"}
+    assert from_file(tmp_path, ",test\n".join(["Иван", "e\u0301", ""])) == {"Иван": "test", "é": "test"}
+    workbook = write_workbook(tmp_path / "s.ods", notes=[["none"]], splits=[["Recording", "Split"], [1, "dev"]])
+    assert read_split(str(workbook)) == {"1": "dev"}
 
 
 def test_an_unknown_name_lists_the_known_ones():

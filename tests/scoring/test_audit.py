@@ -6,7 +6,8 @@ import pytest
 from floorjax.base.errors import FloorjaxError
 from floorjax.protocol.events import find_events
 from floorjax.scoring.audit import audit
-from tests.helpers import floorjax
+from tests.annotation.support import prepared
+from tests.helpers import conversation, floorjax
 
 
 def test_the_command_checks_a_hundred_events_and_draws_them(simulated, tmp_path, capsys):
@@ -23,6 +24,13 @@ def test_with_too_few_events_all_are_checked(simulated, tmp_path):
     events = find_events(simulated.recording("sim000").views[0], "pre", simulated.protocol)
     assert audit(simulated, ["sim000"], tmp_path, drawn=0) == sum(not event.excluded for event in events) < 100
     assert "hold no more" in (tmp_path / "report.html").read_text()
+
+
+def test_an_audit_of_no_events_is_not_a_pass(tmp_path):
+    data = prepared(tmp_path / "data", conversation(("W", 0, 9000)))
+    with pytest.raises(FloorjaxError, match="has not passed, since there is no event to check in talk"):
+        audit(data, ["talk"], tmp_path / "out", sheet=False)
+    assert "No disagreements" not in (tmp_path / "out/report.html").read_text()
 
 
 def _late_post_rows(events, timing):
