@@ -132,7 +132,7 @@ def test_easycom_video_streams_through_the_tiny_omni_and_person_tracks(tiny_omni
     def random_weights(task, *rest):
         rng = np.random.default_rng(0)
         params = jax.tree.map(lambda leaf: np.float32(leaf + rng.normal(0, 0.1, leaf.shape)), task.params)
-        return types.SimpleNamespace(params=params, epoch=1)
+        return types.SimpleNamespace(params=params, epoch=1, peak_bytes=None)
 
     dinner, root, data, run = media.dinner("Session_12"), tmp_path / "easycom", tmp_path / "data", tmp_path / "run"
     media.write_dinner(root, dinner)
