@@ -60,6 +60,15 @@ def test_reviewers_on_one_store_never_get_the_same_item(tmp_path):
     assert sorted(share.split()[0] for share in end["done_by"].split(", ")) == ["bob", "cy", "you"]
 
 
+def test_skipping_goes_round_the_free_items(store):
+    kinds = ["false_yield_backchannel", "false_yield_overlap", "false_entry_pause", "false_entry_handover"]
+    with open_session(store, kinds=kinds) as ann, open_session(store, "bob", kinds=kinds) as bob:
+        position = screen_of(ann, PAUSE)["position"]
+        assert bob.next_after(position - 1)["position"] not in (position - 1, position)
+        decide(store, dict.fromkeys(set(bob.queue.members) - {PAUSE, HANDOVER}, "ambiguous"), "cy")
+        assert bob.next_after(bob.queue.positions[HANDOVER])["notice"] == "Nothing else is left for you."
+
+
 def test_a_claim_can_be_passed_and_ends_with_its_server_or_in_time(store, monkeypatch):
     with open_session(store, "bob", kinds=["false_entry_pause"]) as bob:
         with open_session(store, kinds=["false_entry_pause"]) as ann:

@@ -7,7 +7,7 @@ import heapq
 import itertools
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Self
 
 from floorjax.annotation.decisions import BLIND, DISPUTES, REVIEW, STRETCHES, Decision, Log
@@ -112,11 +112,11 @@ class Queue(abc.ABC):
             elif credit is not None:
                 self.to_do.add(position)
 
-    def next_to_do(self, position: int) -> int | None:
-        """The first position after this one that is still to do, going round the queue once."""
+    def to_do_after(self, position: int) -> Iterator[int]:
+        """The positions that are still to do, going round the queue once from this one."""
         start, end = max(position + 1, 0), len(self.subjects)
         onwards = itertools.chain(range(start, end), range(min(start, end))) if self.to_do else ()
-        return next((each for each in onwards if each in self.to_do), None)
+        return (each for each in onwards if each in self.to_do)
 
     def previous(self, position: int) -> int | None:
         """The last position before this one that is in the queue, done or not."""

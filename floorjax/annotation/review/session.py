@@ -96,14 +96,14 @@ class ReviewSession:
         with self.store.transaction():  # so that two servers cannot both find a subject free
             self._refresh()
             claimed = claims.claimed_by_others(self.store, self.reviewer, self.mode)
-            found = queue.next_to_do(position)
+            found = next(queue.to_do_after(position), None)
             if found is not None and queue.subjects[found] in claimed:
                 # Far from the other reviewer, so that each can follow a conversation.
-                free = [each for each in sorted(queue.to_do) if queue.subjects[each] not in claimed]
-                found = free[len(free) // 2] if free else None
+                free = [each for each in queue.to_do_after(position) if queue.subjects[each] not in claimed]
+                found = free[(len(free) - 1) // 2] if free else None
             self._claim(found)
         if found is not None:
-            return self._screen(found)
+            return self._screen(found) | ({"notice": "Nothing else is left for you."} if found == position else {})
         others = {mode: self._queue(mode) for mode in SWITCHABLE if mode != self.mode and queue.is_shared}
         return self._frame(len(queue.subjects)) | ending(queue, others, claimed)
 
