@@ -23,6 +23,7 @@ from typing import TYPE_CHECKING
 from floorjax.base.errors import FloorjaxError, listed
 from floorjax.launch.command import Command, dispatch
 from floorjax.launch.shared import ScoringFlags, show
+from floorjax.timeline.tiers import TIER_SUFFIXES, tier_format_of
 
 if TYPE_CHECKING:
     from floorjax.annotation.store import Selection
@@ -248,17 +249,24 @@ def _report(command: Command) -> Callable[[], None]:
 
 
 def _export(command: Command) -> Callable[[], None]:
-    """Writes one JSON object an item, for `floorjax evaluate --events` and for other tools."""
+    """Writes one JSON object an item, for `floorjax evaluate --events` and for other tools, or ELAN or Praat tiers."""
     folder, selection = command.path("store", _STORE), _selection(command)
-    out, overwrite = command.path("out", "The JSONL file to write."), command.switch("overwrite", _OVERWRITE)
+    out = command.path("out", "The JSONL file to write or, for tiers, a folder with a file for each recording.")
+    form = command.choice("format", None, ["jsonl", *TIER_SUFFIXES], "By default, by --out's suffix, or else jsonl.")
+    overwrite = command.switch("overwrite", _OVERWRITE)
     only_confirmed = command.switch("confirmed", "Only the items that people confirmed.")
 
     def run() -> None:
         from floorjax.annotation.outcomes import export
         from floorjax.annotation.store import open_store
+        from floorjax.annotation.tiers import export_tiers
 
+        options = only_confirmed.value, overwrite.value
         with open_store(folder.value) as store:
-            written, confirmed = export(store, selection(), out.value, only_confirmed.value, overwrite.value)
+            if (tiers := form.value or tier_format_of(out.value)) in TIER_SUFFIXES:
+                written, confirmed = export_tiers(store, selection(), out.value, str(tiers), *options)
+            else:
+                written, confirmed = export(store, selection(), out.value, *options)
         print(f"{written:,} items, {confirmed:,} of them human-confirmed.\n{out.value}")
 
     return run

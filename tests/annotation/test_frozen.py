@@ -5,7 +5,7 @@ from importlib import resources
 import pytest
 
 from tests.annotation.service import usual
-from tests.annotation.support import annotate, decide, dinner, exported, mined, prepared
+from tests.annotation.support import annotate, decide, dinner, exported, mined, open_session, prepared, screen_of
 from tests.helpers import refusal
 
 TALKS, SPLIT = (dinner(), dinner("held")), {"dinner": "train", "held": "test"}
@@ -97,6 +97,9 @@ def test_a_reviewer_is_warned_before_a_decision_can_rule_out_the_freeze(tmp_path
     for split, warned in (("train", False), ("all", True)):
         annotate("review", store, reviewer="ann", split=split)
         assert ("rules out `freeze`" in capsys.readouterr().err) == warned
+    with open_session(store) as session:
+        remarks = [screen_of(session, f"{name}/W/wearer_entry/3500")["remarks"] for name in SPLIT]
+    assert not remarks[0] and "cannot be frozen" in remarks[1][0]
 
 
 def test_a_protocol_that_has_met_held_out_recordings_cannot_be_frozen(tmp_path):

@@ -88,3 +88,9 @@ def test_the_log_is_append_only(store, statement):
     decide(store, {PAUSE: "speaker_continues"})
     with open_store(store) as opened, pytest.raises(sqlite3.IntegrityError, match="append-only"):
         opened.query(statement)
+
+
+def test_an_export_is_tiers_by_its_flag_or_its_suffix(store, tmp_path):
+    annotate("export", store, format="elan", out=tmp_path / "tiers")
+    annotate("export", store, out=tmp_path / "one.TextGrid")
+    assert all("wearer_entry@W" in (tmp_path / name).read_text() for name in ("tiers/dinner.eaf", "one.TextGrid"))

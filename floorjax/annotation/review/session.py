@@ -131,9 +131,8 @@ class ReviewSession:
         claims.claim(self.store, self.reviewer, self.mode, subjects)
 
     def _frame(self, position: int) -> Screen:
-        return {"desk": self.name, "reviewer": self.reviewer, "mode": self.mode, "position": position} | overview(
-            self.queue
-        )
+        who = {"desk": self.name, "reviewer": self.reviewer, "mode": self.mode}
+        return who | overview(self.queue) | {"position": position}
 
     def _screen(self, position: int) -> Screen:
         return self._frame(position) | self._subject(self.queue.subjects[position])
@@ -147,9 +146,9 @@ class ReviewSession:
             item = self._item(subject)
             shown, hints = screens.item_screen(self.store, item, own), self._hints(item, own)
         seen = hash_value([own and own.id, hints])[:16]
-        remarks = notices.remarks(self.queue, subject) + (
-            [notices.HELD_OUT] if shown["recording"] in self.held_out else []
-        )
+        remarks = notices.remarks(self.queue, subject)
+        if shown["recording"] in self.held_out:
+            remarks.append(notices.HELD_OUT)
         return shown | hints | {"subject": subject, "seen": seen, "remarks": remarks}
 
     def _hints(self, item: Item, own: Decision | None) -> Screen:
