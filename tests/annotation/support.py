@@ -1,6 +1,8 @@
 """A small invented dinner, and the steps that annotation tests share. Every decision here is scripted."""
 
 import contextlib
+import csv
+import io
 import json
 from unittest import mock
 
@@ -115,6 +117,9 @@ def logged(store):
 
 
 def report_rows(store, name, **flags):
-    out = store.with_name(f"report-{store.name}")
+    """A report table's lines of CSV, without the header and the last column, which has the caveats."""
+    out, text = store.with_name(f"report-{store.name}"), io.StringIO()
     annotate("report", store, out=out, **flags)
-    return (out / "tables" / f"{name}.csv").read_text().splitlines()[1:]
+    _, *rows = csv.reader((out / "tables" / f"{name}.csv").read_text().splitlines())
+    csv.writer(text).writerows(row[:-1] for row in rows)
+    return text.getvalue().splitlines()

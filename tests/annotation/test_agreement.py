@@ -198,7 +198,10 @@ def test_an_event_that_two_people_marked_counts_once(store):
 )
 def test_a_report_on_some_items_says_so(store, tmp_path, capsys, flags, words):
     annotate("report", store, out=tmp_path / "report", **flags)
-    page, latex = ((tmp_path / "report" / name).read_text() for name in ("report.html", "tables/workload.tex"))
+    written = [
+        (tmp_path / "report" / name).read_text()
+        for name in ("report.html", "tables/workload.tex", "tables/workload.csv")
+    ]
     printed = capsys.readouterr().out
-    assert all(("Partial" in text) == bool(flags) for text in (printed, page, latex))
-    assert all(f"{words} items, chosen by --{name}={value}." in printed for name, value in flags.items())
+    assert all(("only some items" in text) == bool(flags) for text in (printed, *written))
+    assert all(f"{words}, chosen by --{name}={value}." in printed for name, value in flags.items())

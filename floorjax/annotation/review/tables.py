@@ -79,7 +79,7 @@ def _scope(store: Store, selection: Selection, selected: int) -> list[str]:
         return []
     ((total,),) = store.query("SELECT count(*) FROM items")
     return [
-        f"Partial: this counts {selected:,} of the store's {total:,} items, chosen by {' '.join(selection.flags)}. "
+        f"Counts only some items: {selected:,} of the store's {total:,}, chosen by {' '.join(selection.flags)}. "
         "Stretches and the corpus's backchannel labels follow --split alone, and model calls are the whole store's."
     ]
 
