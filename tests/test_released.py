@@ -1,12 +1,8 @@
 """What users stored with commit 7611d3e opens with today's code, with the same results."""
 
 import json
-import os
 import re
 import shutil
-import subprocess
-import sys
-import tarfile
 from pathlib import Path
 
 import jax
@@ -19,8 +15,8 @@ from floorjax.protocol.settings import Protocol
 from floorjax.runs.predict import forecast
 from floorjax.store.ledger import read_ledger
 from tests.helpers import floorjax, refusal
+from tests.release import run_released
 
-RELEASE = "7611d3e"
 TRAIN = {"config": "simulated", "data": "data", "epochs": 2}
 STUDY = {"config": "person_set", "data": "data", "only": "g_a,wearer_set", "seeds": 0, "epochs": 1, "draws": 20}
 STUDY |= {"pretraining_epochs": 1}
@@ -58,18 +54,7 @@ run("annotate", "export", store="store", out="export.jsonl")
 @pytest.fixture(scope="module")
 def released(tmp_path_factory):
     """A folder in which the released code has worked."""
-    code, work = tmp_path_factory.mktemp("release"), tmp_path_factory.mktemp("work")
-    command = ["git", "archive", f"--output={code / 'all.tar'}", RELEASE, "floorjax", "configs", "data", "launch"]
-    if subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True).returncode:
-        pytest.skip(f"commit {RELEASE} is not in this checkout")
-    with tarfile.open(code / "all.tar") as archive:
-        archive.extractall(code, filter="data")
-    for name in ("configs", "data", "launch"):
-        (code / name).rename(code / "floorjax" / name)
-    environment = os.environ | {"PYTHONPATH": str(code)}
-    done = subprocess.run([sys.executable, "-c", SCRIPT], cwd=work, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return work
+    return run_released(SCRIPT, tmp_path_factory)
 
 
 @pytest.fixture(autouse=True)
