@@ -16,7 +16,7 @@ from scipy.special import ndtr, ndtri
 
 from floorjax.base.progress import progress
 from floorjax.base.tables import Number, Table
-from floorjax.evaluation.clusters import Clusters
+from floorjax.evaluation.clusters import Blocks, Clusters
 from floorjax.evaluation.differences import Differences
 from floorjax.evaluation.event_scores import EventScores
 from floorjax.evaluation.truth import EVENT
@@ -56,7 +56,9 @@ def trial(world: str, sessions: int, number: int) -> Trial:
     rates = dict.fromkeys([*ARMS, *conditions], BASE_RATE) | {ARMS.pooled: pooled, ARMS.person_set: person}
     events = {family: _events(family, sessions, rng) for family in EVENTS}
     shared = {family: rng.standard_normal(len(own)) for family, own in events.items()}
-    clusters = Clusters(np.arange(sessions).repeat(BLOCKS), Protocol(), Bootstrap(draws=DRAWS, seed=number))
+    clusters = Clusters(
+        Blocks.without_twins(np.arange(sessions).repeat(BLOCKS)), Protocol(), Bootstrap(draws=DRAWS, seed=number)
+    )
     models, here = Differences(clusters), {}
     for name, rate in rates.items():
         separations = {

@@ -2,32 +2,21 @@
 
 import collections
 import dataclasses
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from floorjax.base.errors import FloorjaxError, listed
 from floorjax.corpora.corpus import Corpus
 from floorjax.protocol.splits import SPLITS
 from floorjax.timeline.recording import Recording, natural_order
 
-_TELLING_TURNS = 10
-
 
 def find_twins(recordings: Sequence[Recording]) -> list[list[str]]:
     """Sets of recordings in which the speakers, whatever their names, have the very same speech."""
     alike = collections.defaultdict(list)
     for recording in recordings:
-        if (key := _annotation(recording)) is not None:
-            alike[key].append(recording.name)
+        if recording.annotation is not None:
+            alike[recording.annotation].append(recording.name)
     return [sorted(names, key=natural_order) for names in alike.values() if len(names) > 1]
-
-
-def _annotation(recording: Recording) -> Hashable:
-    """None for what separate clips can share by chance: one turn, or a few on whole seconds."""
-    speech = [own for own in recording.speech.values() if len(own)]
-    turns = sum(map(len, speech))
-    if turns < (2 if any((own % 1000).any() for own in speech) else _TELLING_TURNS):
-        return None
-    return tuple(sorted(own.tobytes() for own in speech))
 
 
 def with_twins_grouped(corpus: Corpus, twins: list[list[str]]) -> Corpus:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -30,26 +31,39 @@ class Draws:
         return Sample(scores, self.column_of_block[blocks], self.counts)
 
 
+class Blocks(NamedTuple):
+    """Where each block of time lies. Twins, one conversation on several microphones, differ only in `recording`."""
+
+    recording: np.ndarray
+    conversation: np.ndarray
+    stretch: np.ndarray  # numbers the blocks of all conversations
+
+    @classmethod
+    def without_twins(cls, recording: np.ndarray) -> Self:
+        """From each block's recording."""
+        return cls(recording, recording, np.arange(len(recording)))
+
+
 class Clusters:
     """The draws for any metric of some recordings. Metrics whose events lie in the same clusters share them."""
 
-    def __init__(self, recording_of_block: np.ndarray, protocol: Protocol, bootstrap: Bootstrap) -> None:
-        self.recording_of_block, self.protocol, self.bootstrap = recording_of_block, protocol, bootstrap
+    def __init__(self, blocks: Blocks, protocol: Protocol, bootstrap: Bootstrap) -> None:
+        self.blocks, self.protocol, self.bootstrap = blocks, protocol, bootstrap
         self._draws = functools.cache(self._make_draws)
 
     def draws(self, blocks: np.ndarray) -> Draws:
         """For a metric whose events lie in these blocks."""
-        recordings = np.unique(self.recording_of_block[blocks])
+        recordings = np.unique(self.blocks.conversation[blocks])
         if len(recordings) >= self.protocol.least_recordings:
             return self._draws(tuple(recordings), False)
-        return self._draws(tuple(np.unique(blocks)), True)
+        return self._draws(tuple(np.unique(self.blocks.stretch[blocks])), True)
 
     def each_recording(self, recordings: int) -> Draws:
         """In place of draws, each recording alone."""
-        return Draws(np.eye(recordings, dtype=np.int32), self.recording_of_block)
+        return Draws(np.eye(recordings, dtype=np.int32), self.blocks.recording)
 
     def _make_draws(self, held: tuple[int, ...], of_blocks: bool) -> Draws:
-        cluster_of_block = np.arange(len(self.recording_of_block)) if of_blocks else self.recording_of_block
+        cluster_of_block = self.blocks.stretch if of_blocks else self.blocks.conversation
         # One more column, which every draw holds once, takes the blocks that have none of the metric's events.
         columns = np.where(np.isin(cluster_of_block, held), np.searchsorted(held, cluster_of_block), len(held))
         drawn = self.bootstrap.cluster_draws(len(held))[:, : len(held)]
@@ -58,6 +72,6 @@ class Clusters:
             column_of_block=columns,
             clusters=len(held),
             of_blocks=of_blocks,
-            recordings=len(np.unique(self.recording_of_block[columns < len(held)])),
+            recordings=len(np.unique(self.blocks.conversation[columns < len(held)])),
         )
         return dataclasses.replace(draws, counts=draws.counts[:1]) if draws.too_few else draws

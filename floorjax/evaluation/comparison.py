@@ -38,7 +38,7 @@ class Comparison(Differences):
     """
 
     def __init__(self, truth: Truth, bootstrap: Bootstrap, rows: Masks, dense_intervals: bool = False) -> None:
-        super().__init__(Clusters(truth.recording_of_block, truth.data.protocol, bootstrap))
+        super().__init__(Clusters(truth.blocks, truth.data.protocol, bootstrap))
         self.truth, self.bootstrap, self.rows, self.dense_intervals = truth, bootstrap, rows, dense_intervals
         self.models: dict[str, list[Scored]] = collections.defaultdict(list)
         self.oracles: set[str] = set()

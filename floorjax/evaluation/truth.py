@@ -8,6 +8,7 @@ import numpy as np
 
 from floorjax.base.errors import FloorjaxError, listed
 from floorjax.base.progress import progress
+from floorjax.evaluation.clusters import Blocks
 from floorjax.evaluation.counts import any_in_view, people_in_view
 from floorjax.protocol.addressees import third_party_rows
 from floorjax.protocol.events import FAMILIES, Event, find_events
@@ -73,8 +74,12 @@ class Truth:
         self.views: list[ViewTruth] = []
         self.excluded: collections.Counter[tuple[str, str]] = collections.Counter()
         self._blocks: dict[tuple[str, int], int] = {}
+        self._conversations: dict[str, int] = {}
+        seen: dict[object, int] = {}
         rows: dict[str, list[tuple]] = {family: [] for family in FAMILIES}
         for view in progress(data.views(names), "events", sum(len(data.entries[name].views) for name in names)):
+            name = view.recording.name
+            self._conversations[name] = seen.setdefault(view.recording.annotation or name, len(seen))
             events = events_of(view, timing, data.protocol)
             self.excluded.update((event.family, event.excluded) for event in events if event.excluded)
             for event, row in self._event_records(view, events):
@@ -88,10 +93,11 @@ class Truth:
         return next(view for view in self.data.views([wanted.recording]) if view.name == wanted.name)
 
     @property
-    def recording_of_block(self) -> np.ndarray:
-        """For each block of time, the index of its recording in `names`."""
+    def blocks(self) -> Blocks:
+        """Where each block of time lies. Its recording is an index into `names`."""
         index = {name: position for position, name in enumerate(self.names)}
-        return np.array([index[recording] for recording, _ in self._blocks], int)
+        places = np.array([(index[x], self._conversations[x], time) for x, time in self._blocks], int).reshape(-1, 3)
+        return Blocks(places[:, 0], places[:, 1], np.unique(places[:, 1:], axis=0, return_inverse=True)[1])
 
     def _block(self, recording: str, time_ms: int) -> int:
         """The number of the block that holds this time. All views of a recording share it."""

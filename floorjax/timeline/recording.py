@@ -17,6 +17,7 @@ from floorjax.timeline.intervals import Intervals
 GROUP = "<group>"
 NO_GAZE = "no gaze"  # starts a reader's note on why, which a study that needs gaze repeats
 MAX_PARTICIPANTS = 64
+_TELLING_TURNS = 10
 AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".m4a", ".sph")
 VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov", ".webm", ".avi")
 # Names become file names, so they may hold no separator or control character and may not hide the file.
@@ -137,6 +138,17 @@ class Recording:
         for spoken in self.utterances:
             pairs[spoken.speaker].append((spoken.start, spoken.end))
         return {person: intervals.union(own) for person, own in pairs.items()}
+
+    @property
+    def annotation(self) -> tuple[bytes, ...] | None:
+        """What twins share: the speakers' speech, whatever their names.
+
+        None for what separate clips can share by chance: one turn, or a few on whole seconds.
+        """
+        speech = [own for own in self.speech.values() if len(own)]
+        if sum(map(len, speech)) < (2 if any((own % 1000).any() for own in speech) else _TELLING_TURNS):
+            return None
+        return tuple(sorted(own.tobytes() for own in speech))
 
     @functools.cached_property
     def in_view(self) -> dict[str, np.ndarray]:
