@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from floorjax.base.threads import read_ahead
 from floorjax.extraction.decoding import AUDIO, VIDEO
 from floorjax.extraction.settings import ExtractorSettings
 from floorjax.extraction.windows import Window
@@ -44,6 +45,9 @@ class Extractor(abc.ABC):
     @abc.abstractmethod
     def advance(self, windows: Sequence[Window], memory: Any) -> tuple[list[Row], Any]:
         """A row for each of these consecutive windows, and the memory after the last. The first memory is None."""
+
+    def prefetch(self, windows: Sequence[Window]) -> None:  # noqa: B027
+        """Work on these windows that another thread may do, while the batch before them is encoded."""
 
     def spec(self, output: str, name: str, channel: int, slots: int = 1) -> StreamSpec:
         """The StreamSpec under which `output` is stored as `name`. Its origin records this extractor's settings."""
@@ -126,9 +130,19 @@ def encode_rows(
     batch_size: int,
     memories: dict[Extractor, Any] | None = None,
 ) -> Iterator[Row]:
-    """All extractors' outputs for each window. `memories` is kept up to date, so that a later call can go on."""
+    """All extractors' outputs for each window. `memories` is kept up to date, so that a later call can go on.
+
+    The next batch is decoded while one is encoded.
+    """
     windows, memories = iter(windows), {} if memories is None else memories
-    while batch := list(itertools.islice(windows, batch_size)):
+
+    def next_batch() -> list[Window]:
+        batch = list(itertools.islice(windows, batch_size))
+        for extractor in extractors:
+            extractor.prefetch(batch)
+        return batch
+
+    for batch in read_ahead(iter(next_batch, []), 1):
         made: list[list[Row]] = [[{}] * len(batch)]
         for extractor in extractors:
             rows, memories[extractor] = extractor.advance(batch, memories.get(extractor))

@@ -1,19 +1,26 @@
-"""The frozen Qwen2.5-Omni Thinker, run on each window alone: its token order is not time order, so nothing is reused.
+"""The frozen Qwen2.5-Omni Thinker, run on each window alone, because its token order is not time order.
 
+Only the vision encoder's tokens are reused: it reads each pair of frames alone, and a pair recurs in 8 default windows.
 The inputs are laid out here, as `Qwen2_5OmniProcessor` lays them out, because that class needs torchvision.
 """
 
+import functools
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 import transformers
+from transformers.modeling_outputs import BaseModelOutputWithPooling
 from transformers.utils.constants import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
 from floorjax.base.errors import FloorjaxError
+from floorjax.base.threads import thread_pool, usable_cores
 from floorjax.extraction import pretrained
 from floorjax.extraction.extractor import TOKENS, TOKENS_MS, WindowExtractor
+from floorjax.extraction.frames import Frame
+from floorjax.extraction.packed_attention import use_packed_attention
 from floorjax.extraction.settings import OmniSettings
 from floorjax.extraction.windows import Window
 
@@ -21,6 +28,9 @@ FRAME_MS = 500
 _PAIR, _PATCH, _MERGE = 2, 14, 2  # frames in a temporal patch, pixels along a patch, patches along a token
 _OPENING = "<|im_start|>system\nYou are a helpful assistant.<|im_end|>\n<|im_start|>user\n"
 _AUDIO, _VIDEO = "<|AUDIO|>", "<|VIDEO|>"
+_PAIRS_AT_ONCE = 16
+
+Pair = tuple[Frame, Frame]
 
 
 class Omni(WindowExtractor):
@@ -58,23 +68,33 @@ class Omni(WindowExtractor):
         for layer in self._layers:
             self._keep(layer, lambda states: states[:, -1].clone())
         self._keep(model.audio_tower, lambda output: output.last_hidden_state)
-        self._keep(model.visual, lambda output: output.pooler_output)
+        use_packed_attention(model.audio_tower, model.visual)
+        # By a pair's first frame and then its second. An entry goes with either, once no window holds that frame.
+        self._seen: weakref.WeakKeyDictionary[Frame, weakref.WeakKeyDictionary] = weakref.WeakKeyDictionary()
+
+    def prefetch(self, windows: Sequence[Window]) -> None:
+        """Resizes their frames on all cores. On one, that takes longer than a GPU needs for the model."""
+        pairs = (pair for window in windows if self._can_read(window) for pair in self.pairs(window))
+        with thread_pool(usable_cores()) as pool:
+            list(pool.map(lambda frame: frame.resized(*self._size), {frame for pair in pairs for frame in pair}))
 
     def encode(self, windows: Sequence[Window]) -> dict[str, np.ndarray]:
         """`state` (batch, layers, width), `audio` (batch, TOKENS, width) and, with video, `vision` (batch, width)."""
-        model, kept = self._model, self._kept
+        model, kept, inputs, outputs = self._model, self._kept, self.inputs(windows), {}
         with pretrained.inference():
-            model(**self.inputs(windows), use_cache=False)
-            outputs = {
-                "state": torch.stack([kept[layer] for layer in self._layers], 1),
-                "audio": kept[model.audio_tower].unflatten(0, (len(windows), -1))[:, -TOKENS:],
-            }
             if self.video_ms:
-                outputs["vision"] = kept[model.visual].unflatten(0, (len(windows), self._seconds, -1))[:, -1].mean(1)
-            return pretrained.to_numpy(**outputs)
+                tokens: Any = self._vision_tokens([pair for window in windows for pair in self.pairs(window)])
+                inputs["mm_encoder_outputs"] = {"video": BaseModelOutputWithPooling(pooler_output=tokens)}
+                outputs["vision"] = torch.stack(tokens[self._seconds - 1 :: self._seconds]).mean(1)
+            model(**inputs, position_ids=self._positions.expand(-1, len(windows), -1), use_cache=False)
+            return pretrained.to_numpy(
+                state=torch.stack([kept[layer] for layer in self._layers], 1),
+                audio=kept[model.audio_tower].unflatten(0, (len(windows), -1))[:, -TOKENS:],
+                **outputs,
+            )
 
     def inputs(self, windows: Sequence[Window]) -> dict[str, Any]:
-        """The arguments of the Thinker's forward pass. All windows are equally long, so nothing is padded."""
+        """The Thinker's arguments, but for the pixels. All windows are equally long, so nothing is padded."""
         device, batch = self._model.device, len(windows)
         ids = torch.tensor([self._ids] * batch, device=device)
         mels = self._mels([window.last_audio(self.audio_ms) for window in windows]).to(device, self._model.dtype)
@@ -86,17 +106,52 @@ class Omni(WindowExtractor):
         }
         if not self.video_ms:
             return inputs
-        clips = [window.sampled_frames(self._seconds * _PAIR, FRAME_MS) for window in windows]
-        images = [[frame.resized(*self._size) for frame in clip] for clip in clips]
-        pixels = pretrained.pixel_values(images, OPENAI_CLIP_MEAN, OPENAI_CLIP_STD, device)
-        columns, rows = (side // _PATCH for side in self._size)
-        patches = pixels.reshape(-1, _PAIR, 3, rows // _MERGE, _MERGE, _PATCH, columns // _MERGE, _MERGE, _PATCH)
         return inputs | {
-            "pixel_values_videos": patches.permute(0, 3, 6, 4, 7, 2, 1, 5, 8).reshape(-1, 3 * _PAIR * _PATCH**2),
-            "video_grid_thw": ids.new_tensor([[self._seconds, rows, columns]] * batch),
+            "video_grid_thw": self._grid(self._seconds).expand(batch, -1),
             "video_second_per_grid": torch.full((batch,), _PAIR * FRAME_MS / 1000),
             "use_audio_in_video": True,
         }
+
+    def pairs(self, window: Window) -> list[Pair]:
+        """The frames of each of the window's seconds; none without video."""
+        frames = window.sampled_frames(self._seconds * _PAIR, FRAME_MS) if self.video_ms else []
+        return list(zip(frames[::_PAIR], frames[1::_PAIR], strict=True))
+
+    def patches(self, pairs: Sequence[Pair]) -> torch.Tensor:
+        """The Thinker's `pixel_values_videos`."""
+        images = [[frame.resized(*self._size) for frame in pair] for pair in pairs]
+        pixels = pretrained.pixel_values(images, OPENAI_CLIP_MEAN, OPENAI_CLIP_STD, self._model.device)
+        columns, rows = (side // _PATCH for side in self._size)
+        patches = pixels.reshape(-1, _PAIR, 3, rows // _MERGE, _MERGE, _PATCH, columns // _MERGE, _MERGE, _PATCH)
+        return patches.permute(0, 3, 6, 4, 7, 2, 1, 5, 8).reshape(-1, 3 * _PAIR * _PATCH**2)
+
+    def _vision_tokens(self, pairs: Sequence[Pair]) -> list[torch.Tensor]:
+        """(tokens, width) for each pair. Those that an earlier window had are not encoded again."""
+        new = [pair for pair in dict.fromkeys(pairs) if pair[1] not in self._seen.get(pair[0], ())]
+        for start in range(0, len(new), _PAIRS_AT_ONCE):
+            some = new[start : start + _PAIRS_AT_ONCE]
+            (tokens,) = self._model.get_video_features(self.patches(some), self._grid(len(some))).pooler_output
+            for (first, second), own in zip(some, tokens.chunk(len(some)), strict=True):
+                self._seen.setdefault(first, weakref.WeakKeyDictionary())[second] = own.clone()
+        return [self._seen[first][second] for first, second in pairs]
+
+    def _grid(self, pairs: int) -> torch.Tensor:
+        width, height = self._size
+        return torch.tensor([[pairs, height // _PATCH, width // _PATCH]], device=self._model.device)
+
+    @functools.cached_property
+    def _positions(self) -> torch.Tensor:
+        """(3, 1, tokens). They are the same for every window, and transformers builds them in a Python loop."""
+        inputs = self.inputs([Window.empty(self.audio_ms, 0)])
+        return self._model.get_rope_index(
+            inputs["input_ids"],
+            None,
+            inputs.get("video_grid_thw"),
+            inputs["attention_mask"],
+            bool(self.video_ms),
+            inputs["feature_attention_mask"].sum(1),
+            inputs.get("video_second_per_grid"),
+        )[0]
 
     def _placeholders(self) -> str:
         """Chunk by chunk, all of its video tokens and then its audio tokens."""

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from floorjax.base.errors import error_context
-from floorjax.base.read_ahead import read_ahead
+from floorjax.base.threads import read_ahead
 from floorjax.input_pipeline.batches import BatchReader
 from floorjax.models.objective import Batch
 from floorjax.store.lazy_tensorflow import has_tensorflow, tensorflow

@@ -3,11 +3,13 @@
 import functools
 import importlib.util
 import os
+import threading
 from types import ModuleType
 from unittest import mock
 
 # Read once, as it loads. No TensorFlow op does arithmetic here, so oneDNN would only print its banner.
 _QUIET = {"TF_CPP_MIN_LOG_LEVEL": "2", "TF_ENABLE_ONEDNN_OPTS": "0"}
+_IMPORTING = threading.Lock()  # or a second thread would restore the first one's environment
 
 
 def has_tensorflow() -> bool:
@@ -18,7 +20,7 @@ def has_tensorflow() -> bool:
 @functools.cache
 def tensorflow() -> ModuleType:
     """The `tensorflow` module. The environment is left as it was."""
-    with mock.patch.dict(os.environ, _QUIET):
+    with _IMPORTING, mock.patch.dict(os.environ, _QUIET):
         import tensorflow as tf
 
         tf.config.list_physical_devices()

@@ -1,7 +1,6 @@
 """Each stream is an immutable TFDS dataset of row blocks, with its description and statistics beside it."""
 
 import collections
-import contextlib
 import errno
 import hashlib
 import os
@@ -63,9 +62,7 @@ def open_stream(data: PreparedDataset, name: str) -> Stream:
             "or `floorjax extract`, or point the config's inputs at another"
         )
     path = data.folder / STREAMS / name / _DESCRIPTION
-    with contextlib.suppress(FloorjaxError):
-        return validated(Stream, read_stored(path, 1), path)
-    return validated(Stream, read_stored(path, FORMAT), path)
+    return validated(Stream, read_stored(path, FORMAT, older=[1]), path)
 
 
 def add_stream(data: PreparedDataset, spec: StreamSpec, blocks: Iterable[Block]) -> Stream:

@@ -8,6 +8,7 @@ import pytest
 
 from floorjax.base.errors import FloorjaxError
 from floorjax.extraction.catalogue import EXTRACTORS, build
+from floorjax.extraction.extractor import encode_rows
 from floorjax.extraction.frames import Frame
 from floorjax.extraction.leaks import built_in, check_leaks
 from floorjax.extraction.settings import ExtractOptions
@@ -95,13 +96,17 @@ def test_a_face_is_cropped_from_its_box_and_never_from_the_strip(extractor):
     np.testing.assert_allclose(first["edge"][-4:], [0.05, 0.375, 0.1, 0.25])
 
 
+def whole_inputs(omni, window):
+    return omni.inputs([window]) | {"pixel_values_videos": omni.patches(omni.pairs(window))}
+
+
 def test_omni_inputs_are_laid_out_as_its_processor_does(extractor, tiny_omni):
     """The processor cannot be built without torchvision, so its parts are called one by one."""
     from transformers.models.qwen2_5_omni.processing_qwen2_5_omni import Qwen2_5OmniProcessor as Processor
     from transformers.models.qwen2_vl.image_processing_pil_qwen2_vl import Qwen2VLImageProcessorPil
 
     window, tokenizer = noise_window(), transformers.AutoTokenizer.from_pretrained(tiny_omni)
-    inputs = extractor("omni").inputs([window])
+    inputs = whole_inputs(extractor("omni"), window)
     marks = {
         name: getattr(tokenizer, name) for name in ("audio_token", "video_token", "audio_bos_token", "audio_eos_token")
     }
@@ -124,15 +129,24 @@ def test_omni_inputs_are_laid_out_as_its_processor_does(extractor, tiny_omni):
     np.testing.assert_allclose(inputs["pixel_values_videos"], expected.reshape(72, -1), atol=1e-5)
 
 
-def test_omni_streams_are_the_thinkers_own_states(extractor, tiny_omni):
-    window, thinker = noise_window(), transformers.Qwen2_5OmniThinkerForConditionalGeneration.from_pretrained(tiny_omni)
-    inputs, row = extractor("omni").inputs([window]), row_of(extractor("omni"), window)
-    with torch.no_grad():
-        layers = thinker(**inputs, output_hidden_states=True).hidden_states
-    ids, embedded = inputs["input_ids"][0], layers[0][0]
-    np.testing.assert_allclose(row["state"], torch.stack(layers[-4:])[:, 0, -1], atol=1e-5)
-    np.testing.assert_allclose(row["audio"], embedded[ids == thinker.config.audio_token_id][-25:], atol=1e-5)
-    np.testing.assert_allclose(row["vision"], embedded[ids == thinker.config.video_token_id][-6:].mean(0), atol=1e-5)
+def test_omni_streams_are_the_thinkers_own_states_though_each_pair_is_encoded_once(options, tiny_omni):
+    """At this size the vision encoder's windows have two lengths, as the audio encoder's have."""
+    omni, rng = build("omni", options.changed({"omni.width": 140}), "cpu"), np.random.default_rng(0)
+    thinker, windows, encoded = transformers.Qwen2_5OmniThinkerForConditionalGeneration, [noise_window()], []
+    for images in rng.integers(256, size=(11, 2, 56, 84, 3), dtype=np.uint8):
+        windows.append(windows[-1].after(Bin(rng.normal(0, 0.1, 3200), 16_000, *map(Frame.from_rgb, images))))
+    omni._model.visual.register_forward_hook(lambda *given: encoded.append(len(given[2].pooler_output) // 10))
+    rows, thinker = list(encode_rows([omni], windows, 4)), thinker.from_pretrained(tiny_omni)
+    assert sum(encoded) == 5 * 3 + 7  # after the first second, a window has one new pair
+    for window, row in zip(windows[::5], rows[::5], strict=True):
+        with torch.no_grad():
+            layers = thinker(**(inputs := whole_inputs(omni, window)), output_hidden_states=True).hidden_states
+        ids, embedded, config = inputs["input_ids"][0], layers[0][0], thinker.config
+        np.testing.assert_allclose(row["state"], torch.stack(layers[-4:])[:, 0, -1], rtol=1e-4, atol=1e-4)
+        np.testing.assert_allclose(row["audio"], embedded[ids == config.audio_token_id][-25:], atol=1e-5)
+        np.testing.assert_allclose(row["vision"], embedded[ids == config.video_token_id][-10:].mean(0), atol=1e-5)
+    del windows, window
+    assert not omni._seen
 
 
 def test_omni_can_listen_without_video_and_its_query_stays_text(options):
