@@ -10,6 +10,7 @@ from typing import Any
 
 from absl import flags
 
+from floorjax.base import memory
 from floorjax.base.errors import FloorjaxError
 from floorjax.launch.process import configure_process, keep_compiled_code
 
@@ -90,6 +91,10 @@ class Command:
                 sys.exit(f"floorjax: {error}{advice}")
             except KeyboardInterrupt:
                 sys.exit("floorjax: interrupted")
+            except Exception as error:
+                if not memory.is_out_of_memory(error):
+                    raise
+                sys.exit(f"floorjax: {memory.ADVICE} ({' '.join(str(error).split()):.150})")
 
         return main
 

@@ -3,10 +3,15 @@
 import contextlib
 import ctypes
 import gc
+import itertools
 import os
 import platform
+import tempfile
 import time
 import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import quote
 
 CPU_HELP = "Use the CPU, even if there is a GPU."
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
@@ -59,3 +64,22 @@ def configure_training(cpu: bool) -> None:
         for option, value in {_M_ARENA_MAX: 1, _M_MMAP_MAX: 0, _M_TRIM_THRESHOLD: 1 << 30}.items():
             ctypes.CDLL(None).mallopt(option, value)
     choose_platform(cpu)
+
+
+@contextlib.contextmanager
+def one_gpu(device_files: Path = Path("/dev")) -> Iterator[None]:
+    """Hides all GPUs but the one that the fewest of this user's other workers have. JAX must not have started yet."""
+    from floorjax.base.locks import BusyError, exclusive
+    from floorjax.base.progress import note
+
+    present = ",".join(str(index) for index, _ in enumerate(device_files.glob("nvidia[0-9]*")))
+    gpus = os.environ.get("CUDA_VISIBLE_DEVICES", present).split(",")
+    with contextlib.ExitStack() as stack:
+        for turn, gpu in enumerate(itertools.cycle(gpus) if len(gpus) > 1 else ()):
+            lock = Path(tempfile.gettempdir()) / f"floorjax-{os.getuid()}-gpu{quote(gpu, '')}-{turn // len(gpus)}"
+            with contextlib.suppress(BusyError):
+                stack.enter_context(exclusive(lock, gpu))
+                os.environ["CUDA_VISIBLE_DEVICES"] = gpu
+                note(f"this worker takes GPU {gpu}; start the same command again for each of the others")
+                break
+        yield

@@ -6,11 +6,13 @@ Any config field is a flag too: --size=smoke, --folds=cross_fit, --seeds=0,1, --
 --help with a --config lists them.
 """
 
+import contextlib
+
 from absl import flags
 
 import floorjax
 from floorjax.launch.command import Command
-from floorjax.launch.process import CPU_HELP, configure_training
+from floorjax.launch.process import CPU_HELP, configure_training, one_gpu
 from floorjax.launch.shared import ConfigFlags, show_text
 
 command = Command(__doc__, takes_overrides=True)
@@ -29,7 +31,8 @@ def main() -> None:
 
     configure_training(CPU.value)
     data = floorjax.load_dataset(CONFIG.data.value)
-    report = floorjax.study(CONFIG.load(data.manifest.corpus), data, OUT.value, parse_sweep(SWEEP.value))
+    with contextlib.nullcontext() if CPU.value else one_gpu():
+        report = floorjax.study(CONFIG.load(data.manifest.corpus), data, OUT.value, parse_sweep(SWEEP.value))
     show_text(report.headlines, OUT.value)
 
 

@@ -1,6 +1,7 @@
 """Training across processes. The leader alone locks, validates and writes; the others only take steps."""
 
 import os
+import re
 from typing import Any
 
 import jax
@@ -8,6 +9,8 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from floorjax.base.errors import FloorjaxError, error_context
+
+_PORTS = range(61440, 65536)  # above those that Linux hands out
 
 
 def join(coordinator: str | None, processes: int | None, process_id: int | None) -> None:
@@ -19,13 +22,30 @@ def join(coordinator: str | None, processes: int | None, process_id: int | None)
     if not all(given) and not under_slurm:
         raise FloorjaxError("--coordinator, --processes and --process_id go together")
     with error_context("cannot join the other processes", ValueError, RuntimeError):
+        coordinator = coordinator or os.environ.get("JAX_COORDINATOR_ADDRESS") or _slurm_coordinator()
         jax.distributed.initialize(
             coordinator,
             processes,
             process_id,
-            coordinator_bind_address=coordinator,  # JAX's default listens on every interface
+            local_device_ids=_gpus_of_this_task(),
+            # JAX's default listens on every interface.
+            coordinator_bind_address=os.environ.get("JAX_COORDINATOR_BIND_ADDRESS", coordinator),
             cluster_detection_method="deactivate" if all(given) else "slurm",
         )
+
+
+def _slurm_coordinator() -> str:
+    """The step's first node, from a list such as gpu[03-05,09],big1, and a port that depends on the job and step."""
+    first = re.sub(r"\[(\d+)[^]]*]", r"\1", os.environ["SLURM_STEP_NODELIST"]).partition(",")[0]
+    number = 16 * int(os.environ["SLURM_JOB_ID"]) + int(os.environ.get("SLURM_STEP_ID", "0"))
+    return f"{first}:{os.environ.get('JAX_COORDINATOR_PORT') or _PORTS[number % len(_PORTS)]}"
+
+
+def _gpus_of_this_task() -> list[int] | None:
+    """Where a task sees only its own GPUs, they count from 0, and JAX's choice of number SLURM_LOCALID is absent."""
+    visible = [name for name in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if name]
+    is_bound = len(visible) == 1 or "SLURM_GPUS_PER_TASK" in os.environ
+    return list(range(len(visible))) if visible and is_bound else None
 
 
 def is_leader() -> bool:

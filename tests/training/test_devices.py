@@ -1,16 +1,20 @@
 """Real processes: two devices in one, and two on loopback, of which one is started by flags and one as Slurm would."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
 import sys
+from unittest import mock
 
 import jax
 import numpy as np
+import pytest
 
 from floorjax.runs.run import Run
 from floorjax.training.checkpoints import saved_steps
+from floorjax.training.hosts import join
 from tests.helpers import floorjax
 
 # Batches of 7 split unevenly, the last one is short, and windows have masked context and padding.
@@ -52,3 +56,21 @@ def test_more_devices_and_more_processes_give_the_same_parameters(simulated, tmp
     for run, devices in ((Run(tmp_path / "devices"), 2), (Run(tmp_path / "hosts"), 2), (Run(resumed), 1)):
         assert len(run.result.devices) == devices
         jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=2e-5), one, run.model.params)
+
+
+@pytest.mark.parametrize(
+    ("variables", "gpus"),
+    [
+        ({"CUDA_VISIBLE_DEVICES": "0"}, [0]),
+        ({"CUDA_VISIBLE_DEVICES": "2,3", "SLURM_GPUS_PER_TASK": "2"}, [0, 1]),
+        ({"CUDA_VISIBLE_DEVICES": "0,1,2,3"}, None),  # JAX then takes number SLURM_LOCALID
+    ],
+)
+def test_a_slurm_task_uses_the_gpus_that_it_sees_and_listens_on_one_address(monkeypatch, variables, gpus):
+    slurm = {"STEP_NUM_TASKS": "4", "LOCALID": "1", "JOB_ID": "7", "STEP_NODELIST": "r[2-3]n[08,11-12],big"}
+    monkeypatch.setattr(os, "environ", {f"SLURM_{name}": value for name, value in slurm.items()} | variables)
+    monkeypatch.setattr(jax.distributed, "initialize", initialize := mock.Mock())
+    join(None, None, None)
+    (address, *_), options = initialize.call_args
+    assert re.fullmatch(r"r2n08:6\d{4}", address) and options["coordinator_bind_address"] == address
+    assert options["local_device_ids"] == gpus
