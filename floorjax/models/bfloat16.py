@@ -1,9 +1,21 @@
 """A matrix product in bfloat16. Its gradient suits CPUs with bfloat16 instructions; see docs/performance.md."""
 
+import functools
+import re
+from pathlib import Path
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+
+
+@functools.cache
+def has_bfloat16() -> bool:
+    """Whether the device multiplies bfloat16 itself. Elsewhere it is emulated, which is slower than float32."""
+    device, cpu_info = jax.local_devices()[0], Path("/proc/cpuinfo")
+    if device.platform == "cpu":
+        return cpu_info.exists() and not {"avx512_bf16", "amx_bf16"}.isdisjoint(cpu_info.read_text().split())
+    return not re.match(r"[0-7]\.", getattr(device, "compute_capability", ""))  # NVIDIA's before Ampere do not
 
 
 def bf16_matmul(inputs: jax.Array, kernel: jax.Array, *_: Any, **__: Any) -> jax.Array:

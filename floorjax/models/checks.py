@@ -13,6 +13,7 @@ from floorjax.base.errors import FloorjaxError
 from floorjax.base.python_files import describe_error
 from floorjax.models.config import ModelConfig
 from floorjax.models.objective import (
+    QUICK_COMPILE,
     Params,
     Shapes,
     apply_model,
@@ -28,7 +29,6 @@ from floorjax.transforms.masked import Masked
 _BATCH = 2
 _LEAST_ROWS, _MOST_ROWS = 16, 1024
 _CUTS = 5
-_QUICK_COMPILE: dict[str, Any] = {"xla_backend_optimization_level": 0}  # it runs only a few times
 
 
 def check_model(config: ModelConfig, shapes: Shapes, window_rows: int) -> None:
@@ -57,7 +57,7 @@ def _check(config: ModelConfig, parts: Parts, shapes: tuple, rows: int) -> None:
         chex.assert_tree_shape_prefix(state, (_BATCH,))
         chex.assert_trees_all_equal(state, jax.tree.map(np.zeros_like, state))
     params = jax.tree.map(lambda leaf: _opened(leaf, rng), initial_params(config, dict(shapes), 0))
-    run = jax.jit(functools.partial(_three_ways, config), compiler_options=_QUICK_COMPILE)
+    run = jax.jit(functools.partial(_three_ways, config), compiler_options=QUICK_COMPILE)
     outputs = jax.device_get(run(params, inputs))
     with _refusal(config, "its outputs are not finite"):
         chex.assert_tree_all_finite(outputs)

@@ -10,7 +10,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from floorjax.models.bfloat16 import bf16_matmul
+from floorjax.models.bfloat16 import bf16_matmul, has_bfloat16
 from floorjax.models.branches import EMBEDDING, BranchOutput
 from floorjax.models.config import NO_BRANCH, ROLES, ModelConfig
 from floorjax.models.layers import INIT, Dense, as_tokens, attend
@@ -31,6 +31,11 @@ def empty_state(config: ModelConfig, batch: int, slots: int = 0) -> State:
     if config.branch != NO_BRANCH:
         state[BRANCH] = build_branch(config, slots, parent=None).initial_state(batch)
     return state
+
+
+def training_precision(config: ModelConfig) -> str:
+    """Of the wide layers' products, on the device at hand."""
+    return "bfloat16" if config.bfloat16 and has_bfloat16() else "float32"
 
 
 def output_names(config: ModelConfig) -> set[str]:
@@ -74,7 +79,8 @@ class FloorModel(nn.Module):
         config = self.config
         chex.assert_equal(set(inputs), set(config.inputs.by_role()))
         chex.assert_equal_shape_prefix([part for stream in inputs.values() for part in stream], 2)
-        wide = functools.partial(Dense, dot_general=bf16_matmul) if training and config.bfloat16 else Dense
+        rounded = training and training_precision(config) == "bfloat16"
+        wide = functools.partial(Dense, dot_general=bf16_matmul) if rounded else Dense
         state = dict(state)
         outputs: Outputs = {}
 

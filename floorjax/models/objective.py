@@ -21,6 +21,8 @@ from floorjax.transforms.masked import Masked, NormStats, normalise
 
 Params = dict[str, Any]
 Shapes = Mapping[str, tuple[int, ...]]  # of one row, by role
+QUICK_COMPILE: dict[str, Any] = {"xla_backend_optimization_level": 0}  # for small programs that run only a few times
+_SMALL_BELOW = 1_000_000  # parameters
 
 
 class Constants(NamedTuple):
@@ -89,7 +91,8 @@ def count_params(params: Params) -> int:
 
 def initial_params(config: ModelConfig, shapes: Shapes, seed: int) -> Params:
     """Fresh parameters, on the host."""
-    return jax.device_get(_initialise(config, parts_of(config), np.uint32(seed), blank_inputs(shapes)))
+    initialise = _initialise_small if count_params(param_shapes(config, shapes)) < _SMALL_BELOW else _initialise
+    return jax.device_get(initialise(config, parts_of(config), np.uint32(seed), blank_inputs(shapes)))
 
 
 def apply_model(
@@ -168,10 +171,13 @@ def _predict(
     return Prediction(inputs_exist(inputs), dense, incidence), state
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _initialise(config: ModelConfig, parts: Parts, seed: jax.Array, inputs: Mapping[str, Masked]) -> Params:
+def _fresh_params(config: ModelConfig, parts: Parts, seed: jax.Array, inputs: Mapping[str, Masked]) -> Params:
     inputs = _normalised(config, inputs, unit_norm_stats(inputs))
     return dict(FloorModel(config).init(jax.random.key(seed), inputs, state_for(config, inputs))["params"])
+
+
+_initialise = jax.jit(_fresh_params, static_argnums=(0, 1))
+_initialise_small = jax.jit(_fresh_params, static_argnums=(0, 1), compiler_options=QUICK_COMPILE)
 
 
 def _normalised(config: ModelConfig, inputs: Mapping[str, Masked], stats: Mapping[str, NormStats]) -> dict[str, Masked]:

@@ -73,6 +73,7 @@ class Result(Settings):
     start_layers: dict[str, str] = Field(default_factory=dict)  # with start_from: kept, extended, new or dropped
     people: tuple[str, ...] = ()  # those it learnt from, where the corpus names them across recordings
     peak_device_bytes: int | None = None  # of a training step: weights, optimiser, batches and temporaries
+    precision: str | None = None  # of the wide layers' products in training: bfloat16 or float32
 
 
 class Run:

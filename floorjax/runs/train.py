@@ -1,9 +1,10 @@
 """Trains one floor model, selects its epoch and fits its thresholds."""
 
+import collections
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from floorjax.base.errors import FloorjaxError, listed
 from floorjax.base.hashing import hash_folder
-from floorjax.base.locks import JOB_FILE, lock_output_dir
+from floorjax.base.locks import JOB_FILE, BusyError, lock_output_dir
 from floorjax.base.progress import note
 from floorjax.base.writing import write_stored
 from floorjax.evaluation.dense import dense_metrics
@@ -24,6 +25,7 @@ from floorjax.evaluation.truth import Truth
 from floorjax.input_pipeline.pipeline import InputPipeline
 from floorjax.input_pipeline.windows import span_windows
 from floorjax.models.checks import check_model
+from floorjax.models.floor import training_precision
 from floorjax.models.objective import Constants, Params, count_params, initial_params
 from floorjax.protocol.events import FAMILIES
 from floorjax.protocol.settings import PROTOCOL_IDS, Timing
@@ -40,7 +42,7 @@ from floorjax.store.predictions import Forecast, write_forecasts
 from floorjax.store.prepared import PreparedDataset
 from floorjax.training.devices import announce_devices, versions
 from floorjax.training.hosts import from_leader, is_leader
-from floorjax.training.loop import SCORE, fit
+from floorjax.training.loop import SCORE, FitResult, Training, fit_together, step_key
 from floorjax.training.model_files import MODEL, save_model
 
 
@@ -51,6 +53,22 @@ class Fold(NamedTuple):
     dev: Sequence[str] = ()
     scored: Sequence[str] = ()  # also predicted at the end, with no say in anything
     threshold_ranks: Mapping[Timing, Thresholds] | None = None  # for a refit; see evaluation/threshold_transfer.py
+
+
+class Fit(NamedTuple):
+    """One run that is to be trained."""
+
+    folder: Path
+    config: RunConfig
+    fold: Fold
+
+
+class _Claim(NamedTuple):
+    """A fit that has passed its checks, and whose folder is locked."""
+
+    fit: Fit
+    pipeline: InputPipeline
+    start: Run | None
 
 
 def default_fold(config: RunConfig, data: PreparedDataset) -> Fold:
@@ -66,7 +84,27 @@ def train_run(
     config: RunConfig, data: PreparedDataset, out: Path, fold: Fold | None = None, verbose: bool = True
 ) -> Run:
     """Trains a model into `out`. Run again, it resumes; a finished run is left as it is."""
-    fold = fold or default_fold(config, data)
+    with _claimed(Fit(out, config, fold or default_fold(config, data)), data) as claim:
+        if not from_leader((out / files.RESULT).exists()):
+            _train([claim], verbose)
+    from_leader(True)  # the others wait for the result
+    return Run(out)
+
+
+def train_together(fits: Sequence[Fit], data: PreparedDataset) -> list[Fit]:
+    """As `train_run` for each, but alike runs share their steps. Returns all but those that another process holds."""
+    with contextlib.ExitStack() as stack:
+        claims = []
+        for fit in fits:
+            with contextlib.suppress(BusyError):
+                claims.append(stack.enter_context(_claimed(fit, data)))
+        _train([claim for claim in claims if not (claim.fit.folder / files.RESULT).exists()], verbose=False)
+    return [claim.fit for claim in claims]
+
+
+@contextlib.contextmanager
+def _claimed(fit: Fit, data: PreparedDataset) -> Iterator[_Claim]:
+    out, config, fold = fit
     pipeline = InputPipeline(data, config.model.inputs, config.sensors, config.seed)
     start = Run(Path(config.start_from)) if config.start_from else None
     _check_tracks(config, pipeline)
@@ -99,13 +137,25 @@ def train_run(
             _starting_point(config, pipeline, fold, start)
     locked = lock_output_dir(out, job.plain(), schema=Job, may_change=["plugins.*.file"])
     with locked if is_leader() else contextlib.nullcontext():
-        if not from_leader((out / files.RESULT).exists()):
-            _train(config, pipeline, fold, start, out, verbose)
-    from_leader(True)  # the others wait for the result
-    return Run(out)
+        yield _Claim(fit, pipeline, start)
 
 
-def _train(config: RunConfig, pipeline: InputPipeline, fold: Fold, start: Run | None, out: Path, verbose: bool) -> None:
+def _train(claims: Sequence[_Claim], verbose: bool) -> None:
+    alike = collections.defaultdict(list)
+    for claim in claims:
+        training, begun = _training(claim, verbose)
+        config, digests = claim.fit.config, tuple(stream.digest for stream in claim.pipeline.streams.values())
+        alike[step_key(training), digests, config.batching.batch_size, config.batching.rows].append(
+            (claim, begun, training)
+        )
+    for group in alike.values():
+        results = fit_together([training for *_, training in group])
+        for (claim, begun, training), fitted in zip(group, results, strict=True) if is_leader() else ():
+            _finish(claim, begun, _trained(claim.fit.config, training.task.constants, fitted.params), fitted)
+
+
+def _training(claim: _Claim, verbose: bool) -> tuple[Training, Start]:
+    (out, config, fold), pipeline, start = claim
     data, spans = pipeline.data, span_windows(pipeline.data, fold.train)
     if not len(spans):
         raise FloorjaxError(f"{data.folder}: the training recordings have no valid row")
@@ -115,20 +165,24 @@ def _train(config: RunConfig, pipeline: InputPipeline, fold: Fold, start: Run | 
     frozen, params = begun.kept_and_others() if config.freeze_start else ({}, begun.params)
     constants = Constants(begun.norm_stats, frozen)
 
-    def trained(learnt: Params) -> TrainedModel:
-        return TrainedModel(config.model, constants.joined(learnt), constants.norm_stats)
-
     def validate(learnt: Params) -> dict[str, float]:
-        forecasts = dict(forecast(trained(learnt), pipeline, fold.dev))
+        forecasts = dict(forecast(_trained(config, constants, learnt), pipeline, fold.dev))
         return _dev_metrics(config, _truth(data, tuple(fold.dev), "pre"), forecasts)
 
     task = floor_task(config, params, constants, pipeline.columns, pipeline.labels, spans)
     if config.selection == "dev" and fold.dev:
         task = dataclasses.replace(task, validate=validate)
-    fitted = fit(task, config.optimiser, config.seed, out, config.checkpoint_seconds, verbose)
-    if not is_leader():
-        return
-    model, thresholds = trained(fitted.params), {}
+    return Training(task, config.optimiser, config.seed, out, config.checkpoint_seconds, verbose), begun
+
+
+def _trained(config: RunConfig, constants: Constants, learnt: Params) -> TrainedModel:
+    return TrainedModel(config.model, constants.joined(learnt), constants.norm_stats)
+
+
+def _finish(claim: _Claim, begun: Start, model: TrainedModel, fitted: FitResult) -> None:
+    """Writes the model, its forecasts and, last, the result."""
+    (out, config, fold), pipeline, start = claim
+    data, thresholds = pipeline.data, {}
     save_model(out, model.params, model.norm_stats)
     if fold.threshold_ranks:
         forecasts = dict(forecast(model, pipeline, fold.train))
@@ -150,6 +204,7 @@ def _train(config: RunConfig, pipeline: InputPipeline, fold: Fold, start: Run | 
         start_layers=begun.layers,
         people=tuple(sorted({*people, *(start.result.people if start else ())})),
         peak_device_bytes=fitted.peak_bytes,
+        precision=training_precision(config.model),
         devices=tuple(device.device_kind for device in jax.devices()),
     )
     write_stored(out / files.RESULT, files.FORMAT, result.plain())

@@ -4,13 +4,11 @@ import itertools
 import math
 import shutil
 import statistics
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from floorjax.base.locks import BusyError, exclusive
-from floorjax.base.progress import note
+from floorjax.base.locks import exclusive
+from floorjax.base.threads import thread_pool, usable_cores
 from floorjax.base.writing import atomic_folder
 from floorjax.evaluation.operating import Thresholds
 from floorjax.evaluation.threshold_transfer import fold_scores, threshold_ranks
@@ -19,25 +17,17 @@ from floorjax.input_pipeline.pipeline import InputPipeline
 from floorjax.models.checks import check_model
 from floorjax.protocol.settings import PROTOCOL_IDS, Timing
 from floorjax.runs.config import RunConfig
-from floorjax.runs.run import RESULT, Run
+from floorjax.runs.run import Run
 from floorjax.runs.task import check_losses
-from floorjax.runs.train import Fold, check_dev, train_run
+from floorjax.runs.train import Fit, Fold, check_dev
 from floorjax.store.prepared import PreparedDataset
 from floorjax.studies.config import StudyConfig, Variant
 from floorjax.studies.folds import pretraining_fold
+from floorjax.studies.schedule import MAX_THREADS, is_finished, work_through
 from floorjax.studies.study import Study, run_folder
 from floorjax.studies.variants import stage_config, variant_configs
 
-_POLL_SECONDS = 0.5
 _STAGES = "pretraining"
-
-
-class Fit(NamedTuple):
-    """One run that a study needs."""
-
-    folder: Path
-    config: RunConfig
-    fold: Fold
 
 
 class Plan:
@@ -59,10 +49,14 @@ class Plan:
             ]
             for variant in config.variants
         }
-        asked = (fit for name in config.only or self._fits for fit in self._fits[name] if not _finished(fit.folder))
-        for run in {fit.config.changed({"seed": 0, "start_from": ""}) for fit in asked}:
-            pipeline = InputPipeline(data, run.model.inputs)
-            check_model(run.model, pipeline.shapes, run.batching.rows)
+        asked = (fit for name in config.only or self._fits for fit in self._fits[name] if not is_finished(fit.folder))
+        runs = dict.fromkeys(fit.config.changed({"seed": 0, "start_from": ""}) for fit in asked)
+        pipelines = {run: InputPipeline(data, run.model.inputs) for run in runs}
+        models = {(run.model, run.batching.rows): pipeline.shapes for run, pipeline in pipelines.items()}
+        with thread_pool(min(usable_cores(), MAX_THREADS)) as pool:  # each check compiles its model
+            for check in [pool.submit(check_model, model, shapes, rows) for (model, rows), shapes in models.items()]:
+                check.result()
+        for run, pipeline in pipelines.items():
             check_losses(run, pipeline)
         for fold in folds:
             check_dev(config.base, data, fold.dev)
@@ -70,11 +64,11 @@ class Plan:
     def train(self) -> Study:
         """Trains what is missing. The study then has the variants asked for, and any that an earlier call finished."""
         asked = self.config.only or self._fits
-        names = [name for name, own in self._fits.items() if name in asked or all(_finished(x.folder) for x in own)]
-        _work_through([fit for name in names for fit in self._fits[name]], self.data, self.out)
+        names = [name for name, own in self._fits.items() if name in asked or all(is_finished(x.folder) for x in own)]
+        work_through([fit for name in names for fit in self._fits[name]], self.data, self.out)
         study = Study.of(self.out, self.config, names, self.folds)
         if study.cross_fitted and self.config.refit:
-            _work_through(list(self._refits(study)), self.data, self.out)
+            work_through(list(self._refits(study)), self.data, self.out)
         return study
 
     def _chain(
@@ -100,7 +94,7 @@ class Plan:
                 starts = (run_folder(self.out, variant.start, seed, index, _STAGES) for index in range(len(self.folds)))
                 stage = _shortened(stage, map(Run, starts))
             members = study.members(variant.name, seed)
-            done = _finished(run_folder(self.out, variant.name, seed, None))
+            done = is_finished(run_folder(self.out, variant.name, seed, None))
             fold = Fold(study.scored_names, threshold_ranks=None if done else _threshold_ranks(members, truths))
             config = _shortened(self._configs[variant.name], (run for run, _ in members))
             yield from self._chain(variant, seed, None, fold, config, stage)
@@ -127,30 +121,3 @@ def _threshold_ranks(members: Sequence[tuple[Run, Sequence[str]]], truths: Seque
 def _shortened(config: RunConfig, runs: Iterable[Run]) -> RunConfig:
     epochs = statistics.median(run.result.selected_epoch for run in runs)
     return config.changed({"optimiser.stop_after": math.ceil(epochs), "selection": "last"})
-
-
-def _work_through(fits: Sequence[Fit], data: PreparedDataset, out: Path) -> None:
-    """A run that another worker holds, or that waits for such a run, is tried again later."""
-    pending = {fit.folder: fit for fit in fits}
-    total, began = len(pending), time.monotonic()
-    while pending:
-        before = len(pending)
-        for fit in list(pending.values()):
-            if Path(fit.config.start_from) in pending:
-                continue
-            was_finished = _finished(fit.folder)
-            try:
-                train_run(fit.config, data, fit.folder, fit.fold, verbose=False)  # which also checks a finished one
-            except BusyError:
-                continue
-            del pending[fit.folder]
-            if not was_finished:
-                note(
-                    f"[{total - len(pending)}/{total}, {time.monotonic() - began:.0f} s] {fit.folder.relative_to(out)}"
-                )
-        if len(pending) == before:
-            time.sleep(_POLL_SECONDS)
-
-
-def _finished(folder: Path) -> bool:
-    return (folder / RESULT).exists()

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import os
 import shutil
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from floorjax.base.errors import FloorjaxError
 _KEPT = 2
 _OVERHEAD_BYTES = 1 << 20
 _ITEM = "default"  # the folder inside a step's in which Orbax's manager saves a lone tree
+_ONE_AT_A_TIME = threading.Lock()  # Orbax numbers its operations with one counter for the whole process
 
 
 def save_tree(folder: Path, tree: Any) -> None:
@@ -28,7 +30,7 @@ def save_tree(folder: Path, tree: Any) -> None:
 def restore_tree(folder: Path, like: Any) -> Any:
     """The saved tree, in the structure of `like`."""
     try:
-        with _checkpointer() as checkpointer:
+        with _ONE_AT_A_TIME, _checkpointer() as checkpointer:
             return checkpointer.restore(folder.absolute(), args=ocp.args.PyTreeRestore(like))
     except Exception as error:
         raise FloorjaxError(f"{folder}: the checkpoint is missing or damaged ({error!s:.150})") from error
@@ -76,7 +78,8 @@ def _writing(folder: Path, tree: Any) -> Iterator[None]:
     if disk.total and disk.free < needed + _OVERHEAD_BYTES:  # some mounts report no sizes
         raise full
     try:
-        yield
+        with _ONE_AT_A_TIME:
+            yield
     except Exception as error:  # Orbax and TensorStore raise many types, plain Exception among them
         if os.strerror(errno.ENOSPC) in str(error):
             raise full from error

@@ -1,6 +1,7 @@
 """The one training step: a pure function under pmap."""
 
 import functools
+import threading
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -24,6 +25,7 @@ _COMPILER_OPTIONS: dict[str, Any] = {
     "xla_cpu_prefer_vector_width": 512,
 }
 _compiled: dict[Hashable, Callable[..., Any]] = {}
+_compiling: dict[Hashable, threading.Lock] = {}
 
 
 class TrainState(NamedTuple):
@@ -93,28 +95,39 @@ def train_steps(
 
 
 def parallel_steps(loss: Loss, config: Optimiser, *arguments: Tree) -> tuple[TrainState, Tree]:
-    """`train_steps` on every device; only the batches have a device axis."""
-    return _compile(loss, config, arguments)(*arguments)
+    """`train_steps` on every device; only the batches have a device axis.
+
+    With a count for each of several runs, all but the tables have an axis of runs, which comes after the devices'.
+    """
+    return _compiled_once(loss, config, arguments)(*arguments)
 
 
 def peak_bytes(loss: Loss, config: Optimiser, *arguments: Tree) -> int | None:
     """The most that `parallel_steps` holds on a device, by the compiler's account. None across processes."""
-    if not (memory := getattr(_compile(loss, config, arguments), "memory_analysis", lambda: None)()):
+    if not (memory := getattr(_compiled_once(loss, config, arguments), "memory_analysis", lambda: None)()):
         return None
     held = memory.argument_size_in_bytes + memory.output_size_in_bytes + memory.temp_size_in_bytes
     return int(held - memory.alias_size_in_bytes)
 
 
-def _compile(loss: Loss, config: Optimiser, arguments: tuple[Tree, ...]) -> Callable[..., Any]:
+def _compiled_once(loss: Loss, config: Optimiser, arguments: tuple[Tree, ...]) -> Callable[..., Any]:
     """Each loss and shape is compiled once."""
     leaves, structure = jax.tree.flatten(arguments)
     key = loss, without_schedule(config), structure, tuple((leaf.shape, leaf.dtype) for leaf in leaves)
-    if key not in _compiled:
-        steps = functools.partial(train_steps, loss, config)
-        mapped = jax.pmap(steps, AXIS, in_axes=(None, None, 0, None), out_axes=None, donate_argnums=0)
-        # pmap takes options only when compiled ahead of time, which JAX cannot do across processes.
-        _compiled[key] = mapped if jax.process_count() > 1 else mapped.lower(*arguments).compile(_COMPILER_OPTIONS)
-    return _compiled[key]
+    if (steps := _compiled.get(key)) is None:
+        with _compiling.setdefault(key, threading.Lock()):
+            steps = _compiled[key] = _compiled.get(key) or _compile(loss, config, arguments)
+    return steps
+
+
+def _compile(loss: Loss, config: Optimiser, arguments: tuple[Tree, ...]) -> Callable[..., Any]:
+    steps: Callable[..., Any] = functools.partial(train_steps, loss, config)
+    if np.ndim(arguments[-1]):
+        by_run: dict[str, Any] = dict.fromkeys(StepConstants._fields, 0) | {"tables": None}
+        steps = jax.vmap(steps, in_axes=(0, StepConstants(**by_run), 0, 0))
+    mapped = jax.pmap(steps, AXIS, in_axes=(None, None, 0, None), out_axes=None, donate_argnums=0)
+    # Only what is compiled ahead of time takes options and tells its memory, and JAX cannot do that across processes.
+    return mapped if jax.process_count() > 1 else mapped.lower(*arguments).compile(_COMPILER_OPTIONS)
 
 
 def shard(batches: Sequence[Tree], devices: int, steps: int) -> Tree:

@@ -1,4 +1,5 @@
 import dataclasses
+import itertools
 import math
 import shutil
 import types
@@ -10,7 +11,7 @@ import pytest
 
 from floorjax.base.errors import FloorjaxError
 from floorjax.training import devices
-from floorjax.training.loop import Task, fit
+from floorjax.training.loop import Task, Training, fit, fit_together
 from floorjax.training.optimiser import Optimiser, make_schedule, schedule_values
 
 CONFIG = Optimiser(epochs=4, learning_rate=0.1, clip_norm=0)
@@ -101,3 +102,19 @@ def test_an_unusable_gpu_stops_training_unless_the_cpu_was_asked_for(tmp_path, m
     devices.check_devices("gpu", tmp_path)
     with pytest.raises(FloorjaxError, match="make install-gpu"):
         devices.check_devices("cpu", tmp_path)
+
+
+def test_runs_of_any_length_and_progress_train_together_as_they_do_alone(tmp_path, capsys):
+    scores = itertools.cycle([0.1, 0.3, 0.2, 0.0])
+    cases = [
+        (task(), CONFIG, 0),
+        (task(weights={"square": 0.1}, steps_per_epoch=7), CONFIG.changed({"learning_rate": 0.3, "epochs": 6}), 1),
+        (task(lambda _, batch: -batch, validate=lambda _: {"score": next(scores)}, steps_per_epoch=33), CONFIG, 2),
+    ]
+    alone = [fit(*case, tmp_path / f"alone{index}") for index, case in enumerate(cases)]
+    interrupted(tmp_path / "0")
+    together = fit_together([Training(*case, tmp_path / str(index)) for index, case in enumerate(cases)])
+    assert "resuming from step 120" in capsys.readouterr().err
+    for index, (one, other) in enumerate(zip(alone, together, strict=True)):
+        jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-4), one[:3], other[:3])
+        assert fit(*cases[index], tmp_path / str(index)) == other  # each left a checkpoint of its own
