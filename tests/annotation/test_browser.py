@@ -192,7 +192,7 @@ OUT_OF_SIGHT = """
 
 @pytest.mark.parametrize("height", [600, 480])  # the second is what a 600 px window's toolbars leave
 def test_labels_notices_and_names_fit_a_low_window(browser, tmp_path, height):
-    names = {"W": "Wilhelmina_Okafor", "B": "Bartholomew_Nguyen"}
+    names = {"W": "Wilhelmina_Okafor", "B": "Bartholomew_Nguyen", "C": "Cordelia_" * 8}
     scene = [each._replace(speaker=names.get(each.speaker, each.speaker), target=None) for each in support.SCENE]
     store = mined(tmp_path, dinner(scenes=2, scene=scene, wearers=(names["W"],)))
     annotate("prelabel", store, rules=True)
@@ -208,7 +208,8 @@ def test_labels_notices_and_names_fit_a_low_window(browser, tmp_path, height):
                 page.press(Keys.ENTER if mode == "stretches" else "v")
                 page.type(Keys.ENTER, after_ms=0)
                 assert page.subject and page.text("notice") and page.text("problem") and not page.value(OUT_OF_SIGHT)
-                assert {f"{names['W']} (wearer)", names["B"]} <= set(page.texts("#timeline .lane"))
+                wearer, *others = page.texts("#timeline .lane")
+                assert wearer == f"{names['W']} (wearer)" and names["B"] in others and "…" in "".join(others)
     finally:
         browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
 

@@ -146,9 +146,9 @@ function choose(id) {
 }
 
 function save(next) {
+  if (!next.missing) submit(next.fields);
   edit(next);
   if (next.missing) warn(`Not saved yet. ${next.missing}${next.label ? ", then save" : ""}.`);
-  else submit(next.fields);
 }
 
 function stretchControls() {

@@ -29,29 +29,30 @@ function runsOf(lines, first) {
 }
 
 // Writes the lanes' names, and returns how wide they are. Only a name that would crowd out the lanes is cut.
-function drawNames(screen, y) {
-  const widths = screen.lanes.map(speaker => {
-    const isWearer = speaker === screen.wearer, role = isWearer ? " (wearer)" : "";
-    const place = {x: 0, y: y(speaker) + BASELINE, class: isWearer ? "lane wearer" : "lane"};
-    const name = shape(svg, "text", place, speaker + role);
-    const room = svg.clientWidth * MAX_NAME_SHARE / name.getComputedTextLength();
-    if (room < 1) {
-      const letters = Math.floor(name.textContent.length * room) - role.length - 1;
-      name.textContent = `${speaker.slice(0, Math.max(1, letters))}…${role}`;
-      shape(name, "title", {}, speaker);
-    }
-    return name.getComputedTextLength();
+function drawNames(screen, y, room) {
+  const role = speaker => speaker === screen.wearer ? " (wearer)" : "";
+  const names = screen.lanes.map(speaker => {
+    const place = {x: 0, y: y(speaker) + BASELINE, class: speaker === screen.wearer ? "lane wearer" : "lane"};
+    return shape(svg, "text", place, speaker + role(speaker));
   });
-  return Math.max(...widths);
+  const widths = names.map(name => name.getComputedTextLength());  // all at once, which takes one layout
+  for (const [index, speaker] of screen.lanes.entries()) {
+    if (widths[index] <= room) continue;
+    const letters = Math.floor(names[index].textContent.length * room / widths[index]) - role(speaker).length - 1;
+    names[index].textContent = `${speaker.slice(0, Math.max(1, letters))}…${role(speaker)}`;
+    shape(names[index], "title", {}, speaker);
+  }
+  return Math.min(Math.max(...widths), room);
 }
 
 // Returns a function that puts the cursor at a time, or hides it.
 export function drawTimeline(screen, choice, {choose, seek}) {
   const [first, last] = screen.window, bottom = TOP + screen.lanes.length * LANE;
   const y = speaker => TOP + screen.lanes.indexOf(speaker) * LANE + (LANE - BAR) / 2;
+  const fullWidth = svg.clientWidth;
   svg.replaceChildren();
   svg.setAttribute("height", bottom + AXIS);
-  const left = drawNames(screen, y) + NAME_GAP, width = svg.clientWidth - left - RIGHT;
+  const left = drawNames(screen, y, fullWidth * MAX_NAME_SHARE) + NAME_GAP, width = fullWidth - left - RIGHT;
   const x = time => left + (Math.min(Math.max(time, first), last) - first) / (last - first) * width;
   const rule = (time, style) => shape(svg, "line", {x1: x(time), x2: x(time), y1: TOP - 3, y2: bottom, class: style});
   svg.onclick = ({clientX}) => seek(first + (clientX - svg.getBoundingClientRect().x - left) / width * (last - first));
