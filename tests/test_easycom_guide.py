@@ -20,7 +20,6 @@ SECONDS = 40
 # Only to make it quick.
 MORE_FLAGS = {
     "prepare": "--shape=4,3 --protocol.block_ms=2000",
-    "audit": "--sample=4",
     "study": "--seeds=0 --epochs=1 --pretraining_epochs=1 --draws=50",
     "--config=floor_diagnostics": "--only=aggregate-visible --refit=false",
     "--config=easycom_poses": "--only=g_a,pooled_vision --refit=false",
