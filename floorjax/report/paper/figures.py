@@ -38,7 +38,7 @@ def curves_figure(curves: Curves, models: Sequence[str], name: Namer) -> matplot
     axes.set(xlim=(_LOWEST_RECALL, 100.5), ylim=(-1, None))
     axes.set_xlabel(f"Recall of {curves.population} (%)", fontsize=_POINTS, labelpad=2)
     axes.set_ylabel(f"{curves.rate.capitalize()} (%)", fontsize=_POINTS, labelpad=2)
-    figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=_POINTS, borderpad=0, labelspacing=0.3)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=_POINTS, borderpad=0.3, labelspacing=0.3)
     return figure
 
 

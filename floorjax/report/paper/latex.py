@@ -17,7 +17,7 @@ _POINTS_A_MM = 72.27 / 25.4
 _FONT_POINTS, _GAP_POINTS = 9, 8
 _NINE_POINT_WIDTH = 1.04  # the 9 pt cut is 3% wider than the 10 pt one, scaled
 _WIDE_EMS = 0.8  # of a sign, or of any letter that is not ASCII
-_HEADING_CHARACTERS, _LABEL_CHARACTERS = 12, 28
+_HEADING_CHARACTERS, _LABEL_CHARACTERS = 13, 28
 _ROWS_A_FLOAT = 36
 
 Lines = Sequence[str]  # of one cell
@@ -39,6 +39,7 @@ def table_floats(name: str, caption: str, headings: Sequence[str], rows: Sequenc
         lines = [
             rf"\caption{{{latex_text(caption)}{' (Continued.)' if first else ''}}}",
             rf"\label{{tab:{name}{f'-{number}' if first else ''}}}",
+            r"\smallskip",
             rf"\fontsize{{{_FONT_POINTS}}}{{10.5}}\selectfont\setlength{{\tabcolsep}}{{{_GAP_POINTS // 2}pt}}",
             "\\par\\medskip\n".join(tabulars),
         ]

@@ -20,7 +20,7 @@ from floorjax.studies.results import Results
 _DECISIONS = 200
 # By key: the heading in the report, and in a paper.
 _HEADINGS = {
-    "parameters": ("trainable parameters", "Trainable params"),
+    "parameters": ("trainable parameters", "Params"),
     "p50": ("P50 (ms)", "P50 (ms)"),
     "p95": ("P95 (ms)", "P95 (ms)"),
     "throughput": ("rows a second", "Rows a second"),
@@ -54,16 +54,17 @@ def cost_tables(results: Results) -> tuple[Table, PaperTable]:
             Number(memory, scale=1, digits=2),
             Number(run.result.peak_device_bytes, scale=2**-20),
         ]
+    device = jax.devices()[0].device_kind
     caption = (
         "Times and the first peak are for one decision from ready features; throughput is offline, in batches. The "
         "training peak is what the run held on one device: weights, optimiser, batches and temporaries. Trained on "
-        f"{len(run.result.devices)} x {run.result.devices[0]}, and timed on {jax.devices()[0].device_kind}."
+        f"{len(run.result.devices)} x {run.result.devices[0]}, and timed on {device}."
     )
     rows = [[results.comparison.shown(variant), *own] for variant, own in cells.items()]
     usual = ("parameters", "p95", "decision_memory", "training_memory")
     return Table("costs", "Size and speed", ["model", *(x for x, _ in _HEADINGS.values())], rows, caption), PaperTable(
         name="costs",
-        caption=f"Size, time a decision and peak memory on {jax.devices()[0].device_kind.replace('cpu', 'a CPU')}.",
+        caption=f"Trainable parameters, time a decision and peak memory on {device.replace('cpu', 'a CPU')}.",
         stub="Model",
         columns=[Column(key=key, heading=heading, shown=key in usual) for key, (_, heading) in _HEADINGS.items()],
         rows=[Row.of(variant, dict(zip(_HEADINGS, own, strict=True)), model=True) for variant, own in cells.items()],

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from floorjax.base.tables import Cell, Number, Table
+from floorjax.base.tables import UNDEFINED, Cell, Number, Table
 from floorjax.evaluation.comparison import Comparison
 from floorjax.evaluation.differences import FALSE_ENTRIES, FALSE_STOPS, LATENCY, RESPONSE_AP
 from floorjax.report.comparison import PAIRED, with_interval
@@ -78,7 +78,7 @@ def evidence_table(comparison: Comparison, lines: Sequence[Line]) -> Table:
     for line in lines:
         found, guard = line.difference, line.guard
         worse = guard.credibly_worse if guard else found.credibly_positive
-        reading = "no" if line.is_open or not found.defined else "worse" if worse else "better"
+        reading = UNDEFINED if not found.defined else "no" if line.is_open else "worse" if worse else "better"
         metric = (guard.metric + " (ms)" * (line.metric == LATENCY)) if guard else PAIRED[line.metric]
         power: list[Cell] = [None, None]
         if line.is_open:
