@@ -19,7 +19,7 @@ def get_config(corpus: str) -> StudyConfig:
     changes = {path: value for path, value in fields.items() if not path.startswith("model.inputs.")}
     return StudyConfig(
         analysis="egospeak",
-        base=theirs.changed({"checkpoint_seconds": 60}),
+        base=theirs,
         variants=(
             Variant(name="miniroada"),
             Variant(name="floorjax", changes=changes),

@@ -31,6 +31,7 @@ def get_config(corpus: str) -> RunConfig:
         model=model,
         optimiser=Optimiser(epochs=120, learning_rate=1e-4, schedule="constant", weight_decay=0.05, clip_norm=0),
         batching=Batching(batch_size=8, window_rows=128, context_rows=0),
+        checkpoint_seconds=60,
     )
     if not facts_of(corpus).annotations_only and not facts_of(corpus).simulated:
         return config

@@ -16,7 +16,7 @@ from floorjax.base.errors import FloorjaxError, error_context, listed
 from floorjax.base.hashing import hash_value
 from floorjax.base.locks import lock_output_dir
 from floorjax.base.settings import validated
-from floorjax.protocol.splits import SPLITS
+from floorjax.protocol.splits import select_recordings
 from floorjax.timeline.recording import natural_order
 
 FORMAT = 1
@@ -113,12 +113,8 @@ class Store:
 
     def recordings(self, choice: Sequence[str] = ("all",)) -> list[str]:
         """The names of the mined recordings that match `choice`: splits, recording names or "all"."""
-        splits = self.splits
-        if unknown := [name for name in choice if name not in (*SPLITS, "all") and name not in splits]:
-            raise FloorjaxError(f"{self.folder}: {listed(unknown)} is not train, dev, test, all or a mined recording")
-        if not (names := [name for name, split in splits.items() if {name, split, "all"} & set(choice)]):
-            raise FloorjaxError(f"{self.folder}: has no {listed(choice)} recordings; mine them first")
-        return names
+        with error_context(f"{self.folder}, among its mined recordings"):
+            return select_recordings(self.splits, choice)
 
     def item(self, item_id: str) -> Item | None:
         """The item with this ID, or None."""

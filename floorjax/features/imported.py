@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-import ml_dtypes
 import numpy as np
 from pydantic import Field, PositiveInt
 
@@ -129,7 +128,7 @@ class ImportedStream:
             raw = raw[first - index * step :][: source.rows - done]
             if not len(raw):
                 continue
-            raw = raw.view(ml_dtypes.bfloat16) if raw.dtype.kind != "f" else raw
+            raw = raw.view(_bfloat16()) if raw.dtype.kind != "f" else raw
             with np.errstate(over="ignore", invalid="ignore"):
                 values, mask = raw.astype(dtype, copy=False), usable[first : first + len(raw)]
             if source.file.mask:
@@ -201,3 +200,9 @@ def _stored_dtype(saved: Sequence[SavedArray], declared: str | None) -> str:
             raise FloorjaxError(f"{values}: holds {values.dtype}, not float16, bfloat16 or float32{advice}")
         found.add("bfloat16" if kind != "f" else "float16" if size == 2 else "float32")
     return declared or (found.pop() if len(found) == 1 else "float32")
+
+
+def _bfloat16() -> type:
+    import ml_dtypes  # slow to import, and seldom needed
+
+    return ml_dtypes.bfloat16

@@ -11,7 +11,7 @@ from floorjax.base.reading import is_present
 from floorjax.corpora.registry import facts_of
 from floorjax.extraction.decoding import AUDIO, VIDEO, whole_file
 from floorjax.store.prepared import PreparedDataset
-from floorjax.timeline.recording import AUDIO_SUFFIXES, VIDEO_SUFFIXES, MediaFile
+from floorjax.timeline.recording import AUDIO_SUFFIXES, MIX_SUFFIXES, VIDEO_SUFFIXES, MediaFile
 
 
 def find_media(data: PreparedDataset, folder: Path | None) -> dict[str, list[MediaFile]]:
@@ -33,12 +33,17 @@ def find_media(data: PreparedDataset, folder: Path | None) -> dict[str, list[Med
         found = {}
         for name in progress(data.entries, "finding media"):
             links = data.recording(name).media if facts.links_media else ()
-            found[name] = _linked(folder, links, by_stem) or _unlinked(name, links, by_stem[clean_name(name)])
+            found[name] = _linked(folder, links, by_stem) or _unlinked(name, links, _namesakes(name, by_stem))
     if not any(found.values()):
         first = data.recording(next(iter(data.entries)))
         example = first.media[0].path if first.media else f"{first.name}.wav or {first.name}.mp4"
         raise FloorjaxError(f"{folder}: holds none of the media of {data.folder}, such as {example}{advice}")
     return found
+
+
+def _namesakes(name: str, by_stem: Mapping[str, list[Path]]) -> list[Path]:
+    """The files with the recording's plain name, or else with that of a mix of all its microphones."""
+    return next(filter(None, (by_stem.get(clean_name(name) + suffix) for suffix in ("", *MIX_SUFFIXES))), [])
 
 
 def _listed(root: Path, files: tuple[MediaFile, ...]) -> list[MediaFile]:

@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib import resources
 from importlib.resources.abc import Traversable
 from pathlib import Path
 
 from floorjax.base.errors import FloorjaxError, error_context, listed
 from floorjax.base.hashing import hash_value
-from floorjax.base.names import clean_name
+from floorjax.base.names import clean_name, spelled_as
 from floorjax.base.reading import read_text
 from floorjax.base.settings import validated
 from floorjax.base.table_files import WORKBOOK_SUFFIXES, Row, read_table
@@ -135,3 +135,17 @@ def _assigned(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
     if not assigned:
         raise FloorjaxError("names no recording")
     return assigned
+
+
+def select_recordings(split_of: Mapping[str, str], choice: Sequence[str]) -> list[str]:
+    """The recordings that a list of splits and names stands for; never none.
+
+    train, dev, test and all always mean splits, even if a recording has such a name.
+    """
+    splits = {item for item in choice if item in (*SPLITS, "all")}
+    named = {item if item in split_of else spelled_as(item, split_of) for item in choice if item not in splits}
+    if unknown := sorted(named - split_of.keys()):
+        raise FloorjaxError(f"{listed(unknown)} is not train, dev, test, all or a recording")
+    if not (names := [name for name, split in split_of.items() if name in named or splits & {split, "all"}]):
+        raise FloorjaxError(f"has no {listed(choice)} recordings")
+    return names

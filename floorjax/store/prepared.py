@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from floorjax.base.errors import FloorjaxError, listed
+from floorjax.base.errors import FloorjaxError, error_context
 from floorjax.base.hashing import hash_value
-from floorjax.base.names import clean_name, spelled_as
+from floorjax.base.names import clean_name
 from floorjax.base.reading import read_stored
 from floorjax.base.settings import Settings, validated
 from floorjax.protocol.settings import Protocol
-from floorjax.protocol.splits import SPLITS
+from floorjax.protocol.splits import select_recordings
 from floorjax.protocol.targets import dense_targets
 from floorjax.store.timelines import read_timeline
 from floorjax.timeline.activity import read_activity
@@ -115,20 +115,9 @@ class PreparedDataset:
         return sorted(name for name, own in folded.items() if name in exact or {own, own.partition(".")[0]} & foreign)
 
     def select(self, choice: Sequence[str]) -> list[str]:
-        """The recordings that a user's list of splits and recording names stands for; never none.
-
-        train, dev, test and all always mean splits, even if a recording has such a name.
-        """
-        splits = [item for item in choice if item in (*SPLITS, "all")]
-        named = [
-            item if item in self.entries else spelled_as(item, self.entries) for item in choice if item not in splits
-        ]
-        if unknown := [item for item in named if item not in self.entries]:
-            raise FloorjaxError(f"{self.folder}: {listed(unknown)} is not train, dev, test, all or a recording")
-        chosen = {*self.names(*splits), *named}
-        if not (names := [name for name in self.entries if name in chosen]):
-            raise FloorjaxError(f"{self.folder}: has no {listed(choice)} recordings")
-        return names
+        """The recordings that a user's list of splits and recording names stands for; never none."""
+        with error_context(self.folder):
+            return select_recordings({name: entry.split for name, entry in self.entries.items()}, choice)
 
     def views(self, names: Iterable[str]) -> Iterable[View]:
         """Every view of these recordings, loaded lazily."""

@@ -94,3 +94,9 @@ def test_an_export_is_tiers_by_its_flag_or_its_suffix(store, tmp_path):
     annotate("export", store, format="elan", out=tmp_path / "tiers")
     annotate("export", store, out=tmp_path / "one.TextGrid")
     assert all("wearer_entry@W" in (tmp_path / name).read_text() for name in ("tiers/dinner.eaf", "one.TextGrid"))
+
+
+def test_a_recording_named_like_a_split_stays_in_its_own(tmp_path):
+    folder = mined(tmp_path, dinner("x"), dinner("train", scenes=2), split={"x": "train", "train": "dev"})
+    with open_store(folder) as store:
+        assert store.recordings(["train"]) == ["x"]

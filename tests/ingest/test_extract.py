@@ -105,6 +105,12 @@ def test_changed_media_is_extracted_again_or_refused(job):
     assert "mels was 40, now 20" in refusal("extract", **job, mels=20)
 
 
+def test_amis_name_for_the_mix_is_found(job, capsys):
+    (job["media"] / "a.wav").rename(job["media"] / "a.Mix-Headset.wav")
+    floorjax("extract", **job)
+    assert "0 of 58 rows are masked" in capsys.readouterr().out
+
+
 def test_missing_audio_is_masked_and_counted(job, capsys):
     (job["media"] / "a.wav").unlink()
     media.write_movie(job["media"] / "a.mkv", np.zeros((80, 16, 16, 3), np.uint8))

@@ -9,6 +9,7 @@ from floorjax.annotation.mining.mine import check_unchanged
 from floorjax.annotation.store import Store
 from floorjax.annotation.suggestions import suggestion_for
 from floorjax.annotation.vocabulary import BACKCHANNEL
+from floorjax.base.errors import FloorjaxError, listed
 from floorjax.base.progress import progress
 from floorjax.store.ledger import held_out
 from floorjax.store.prepared import PreparedDataset
@@ -34,7 +35,9 @@ def backchannel_counts(
     Test recordings are left out, as are those without such labels.
     """
     counts: dict[CountKey, collections.Counter] = collections.defaultdict(collections.Counter)
-    names, digests = data.select(names), store.digests
+    if absent := [name for name in names if name not in data.entries]:
+        raise FloorjaxError(f"{data.folder}: lacks {listed(absent)}, which {store.folder} was mined from")
+    digests = store.digests
     tested = held_out(data, names)
     for name in progress([name for name in names if name not in tested], "backchannel labels"):
         check_unchanged(data, name, digests[name], store.folder)

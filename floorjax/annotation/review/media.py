@@ -12,10 +12,9 @@ from floorjax.base.errors import FloorjaxError, listed
 from floorjax.base.names import clean_name
 from floorjax.base.reading import is_present
 from floorjax.timeline.clock import MAX_DURATION_MS
-from floorjax.timeline.recording import AUDIO_SUFFIXES, VIDEO_SUFFIXES, MediaFile
+from floorjax.timeline.recording import AUDIO_SUFFIXES, MIX_SUFFIXES, VIDEO_SUFFIXES, MediaFile
 
 _KINDS = dict.fromkeys(AUDIO_SUFFIXES, "audio") | dict.fromkeys(VIDEO_SUFFIXES, "video")
-_MIXES = (".mix-headset", ".mix-lapel")  # AMI's names for everyone's microphones together, the better first
 
 
 class Media:
@@ -105,8 +104,8 @@ def _kind(path: Path) -> str:
 
 def _best(recording: str, paths: Sequence[Path]) -> Path | None:
     """The file with the recording's plain name, else a mix of all microphones, else the only one."""
-    for inner_suffix in ("", *_MIXES):
+    for inner_suffix in ("", *MIX_SUFFIXES):
         for path in paths:
-            if clean_name(path.stem).removeprefix(clean_name(recording)).lower() == inner_suffix:
+            if clean_name(path.stem).removeprefix(clean_name(recording)).lower() == inner_suffix.lower():
                 return path
     return paths[0] if len(paths) == 1 else None
