@@ -81,6 +81,14 @@ def inference() -> Iterator[None]:
         raise FloorjaxError("the GPU is out of memory; lower --batch_size and run the command again") from None
 
 
+def convolution_error(device: str) -> np.ndarray:
+    """How a random convolution on this device, which needs cuDNN on a GPU, differs from the CPU's in float64."""
+    sound, kernel = (torch.from_numpy(x) for x in np.random.default_rng(0).normal(0, 0.1, (2, 32, 32, 32)))
+    with inference():
+        found = torch.conv1d(sound.to(device, torch.float32), kernel[..., :3].to(device, torch.float32))
+    return (found.cpu() - torch.conv1d(sound, kernel[..., :3])).numpy()
+
+
 class WhisperMels:
     """Whisper's own front end, which Omni shares, on each window alone."""
 
