@@ -37,8 +37,8 @@ def keep_compiled_code() -> None:
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
     if "JAX_COMPILATION_CACHE_DIR" in os.environ:
         return
-    folder = cache_folder() / "compiled"
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError, RuntimeError):  # the home folder may be read-only, or unknown
+        folder = cache_folder() / "compiled"
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         # Hosts that share a home folder may have different CPUs.
         os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder / platform.node())

@@ -1,8 +1,8 @@
 """Recognises that memory ran out, without importing the library that says so."""
 
 ADVICE = (
-    "out of memory; lower --batch_size or the model's size, and see with nvidia-smi whether another process holds the "
-    "GPU. What was finished or checkpointed is kept"
+    "out of memory; if nvidia-smi shows another process on the GPU, run the command again once that has ended, or "
+    "else lower --batch_size or the model's size, in a new folder"
 )
 _SIGNS = ("RESOURCE_EXHAUSTED", "CUDA_ERROR_OUT_OF_MEMORY", "CUDA out of memory")
 

@@ -91,15 +91,19 @@ def train_run(
     return Run(out)
 
 
-def train_together(fits: Sequence[Fit], data: PreparedDataset) -> list[Fit]:
-    """As `train_run` for each, but alike runs share their steps. Returns all but those that another process holds."""
+def train_together(fits: Sequence[Fit], data: PreparedDataset) -> dict[Path, bool]:
+    """As `train_run` for each, but alike runs share their steps. Those that another process holds are left out.
+
+    Returns whether each of the others had to be trained, by folder.
+    """
     with contextlib.ExitStack() as stack:
         claims = []
         for fit in fits:
             with contextlib.suppress(BusyError):
                 claims.append(stack.enter_context(_claimed(fit, data)))
-        _train([claim for claim in claims if not (claim.fit.folder / files.RESULT).exists()], verbose=False)
-    return [claim.fit for claim in claims]
+        missing = {claim.fit.folder: not (claim.fit.folder / files.RESULT).exists() for claim in claims}
+        _train([claim for claim in claims if missing[claim.fit.folder]], verbose=False)
+    return missing
 
 
 @contextlib.contextmanager

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from floorjax.base.errors import FloorjaxError, error_context, listed
@@ -46,7 +45,9 @@ class Stream(Settings):
 
 def value_dtype(spec: StreamSpec) -> np.dtype:
     """The NumPy dtype in which a stream's values are stored."""
-    return np.dtype(ml_dtypes.bfloat16 if spec.dtype == "bfloat16" else spec.dtype)
+    if spec.dtype == "bfloat16":
+        import ml_dtypes  # noqa: F401  # it teaches NumPy the name, and takes a third of a small `prepare` to import
+    return np.dtype(spec.dtype)
 
 
 def stream_names(data: PreparedDataset) -> list[str]:

@@ -74,8 +74,8 @@ def work_through(fits: Sequence[Fit], data: PreparedDataset, out: Path, capacity
 def _work_through(fits: Sequence[Fit], data: PreparedDataset, out: Path, capacity: Capacity) -> None:
     """A run that another worker holds is tried again later."""
     pending = {fit.folder: fit for fit in fits}
-    total, began, missing = len(pending), time.monotonic(), {folder for folder in pending if not is_finished(folder)}
-    running: dict[Future[list[Fit]], list[Fit]] = {}
+    total, began = len(pending), time.monotonic()
+    running: dict[Future[dict[Path, bool]], list[Fit]] = {}
     with thread_pool(capacity.threads) as pool:
         while pending:
             taken = {fit.folder for group in running.values() for fit in group}
@@ -84,11 +84,11 @@ def _work_through(fits: Sequence[Fit], data: PreparedDataset, out: Path, capacit
             before = len(pending)
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 del running[future]
-                for fit in future.result():
-                    del pending[fit.folder]
-                    if fit.folder in missing:
+                for folder, trained in future.result().items():
+                    del pending[folder]
+                    if trained:
                         place = f"{total - len(pending)}/{total}, {time.monotonic() - began:.0f} s"
-                        note(f"[{place}] {fit.folder.relative_to(out)}")
+                        note(f"[{place}] {folder.relative_to(out)}")
             if len(pending) == before:
                 time.sleep(_POLL_SECONDS)
 

@@ -19,11 +19,6 @@ Tree = Any
 Loss = Callable[[Tree, Tree, Tree, jax.Array], Mapping[str, tuple[jax.Array, jax.Array]]]
 
 AXIS = "devices"
-# For CPUs with AVX-512, where XLA would hand sums to a kernel library that cannot fuse them; see docs/performance.md.
-_COMPILER_OPTIONS: dict[str, Any] = {
-    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
-    "xla_cpu_prefer_vector_width": 512,
-}
 _compiled: dict[Hashable, Callable[..., Any]] = {}
 _compiling: dict[Hashable, threading.Lock] = {}
 
@@ -126,8 +121,8 @@ def _compile(loss: Loss, config: Optimiser, arguments: tuple[Tree, ...]) -> Call
         by_run: dict[str, Any] = dict.fromkeys(StepConstants._fields, 0) | {"tables": None}
         steps = jax.vmap(steps, in_axes=(0, StepConstants(**by_run), 0, 0))
     mapped = jax.pmap(steps, AXIS, in_axes=(None, None, 0, None), out_axes=None, donate_argnums=0)
-    # Only what is compiled ahead of time takes options and tells its memory, and JAX cannot do that across processes.
-    return mapped if jax.process_count() > 1 else mapped.lower(*arguments).compile(_COMPILER_OPTIONS)
+    # Only what is compiled ahead of time tells its memory, and JAX cannot do that across processes.
+    return mapped if jax.process_count() > 1 else mapped.lower(*arguments).compile()
 
 
 def shard(batches: Sequence[Tree], devices: int, steps: int) -> Tree:

@@ -57,7 +57,7 @@ def test_workers_take_the_gpus_in_turn_and_give_them_back(tmp_path, monkeypatch)
 
 
 def test_running_out_of_memory_ends_in_one_line():
-    with pytest.raises(SystemExit, match="floorjax: out of memory; lower --batch_size"):
+    with pytest.raises(SystemExit, match=r"floorjax: out of memory; .* lower --batch_size"):
         Command("").launcher(lambda: jnp.ones(1 << 50, bool).block_until_ready())([])
     with pytest.raises(ZeroDivisionError):
         Command("").launcher(lambda: 1 / 0)([])
