@@ -7,6 +7,7 @@ make bench FLAGS="--only=dense,bootstrap --percent=20"
 import os
 import platform
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from floorjax.launch.command import Command
@@ -14,7 +15,8 @@ from floorjax.launch.process import configure_training
 
 command = Command(__doc__)
 OUT = command.path("out", "The JSON file to write.")
-ONLY = command.names("only", None, "Some of dense, miniroad, full_width, bootstrap, sentiment and ami.")
+ONLY = command.names("only", None, "Some of the benchmarks; a wrong name lists them.")
+CPU_TIME = command.switch("cpu_time", "Compare whole commands by CPU time, for a machine that others use too.")
 PERCENT = command.number("percent", 100, "Of the stated sizes, for a quick look.", lowest=1)
 AMI = command.path("ami", "AMI's zip. By default the tests' copy if there is one, or else a download.", required=False)
 TESTS_COPY = Path("../shared/data/ami_annotations.zip")
@@ -22,42 +24,65 @@ TESTS_COPY = Path("../shared/data/ami_annotations.zip")
 
 @command.launcher
 def main() -> None:
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch needs some of a GPU too
+    os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"  # where compilation is timed, it really happens
     import jax
     import torch
 
-    from benchmarks import dense, miniroad, scoring, sentiment
+    from benchmarks import dense, miniroad, released, scoring, sentiment, together
     from floorjax.base.download import cached_download
     from floorjax.base.errors import FloorjaxError, listed
     from floorjax.base.progress import note
     from floorjax.base.tables import Number, Table
+    from floorjax.base.threads import usable_cores
     from floorjax.base.writing import write_json
     from floorjax.corpora import ami
     from floorjax.report.document import as_text
     from floorjax.report.summary import jsonable
+    from floorjax.store.lazy_tensorflow import has_tensorflow, tensorflow
     from floorjax.training.devices import announce_devices
 
     def source() -> Path:
-        return TESTS_COPY if TESTS_COPY.exists() else cached_download(ami.URL, ami.SHA256)
+        return AMI.value or (TESTS_COPY if TESTS_COPY.exists() else cached_download(ami.URL, ami.SHA256))
 
+    def beside_released(benchmark: Callable, *more: Callable) -> Callable:
+        return lambda folder, scale: benchmark(
+            released.Sides.unpacked(folder, CPU_TIME.value), scale, *(each() for each in more)
+        )
+
+    needing_tensorflow = {
+        "commands": beside_released(released.small_commands),
+        "demo": beside_released(released.demo),
+        "study": beside_released(released.study),
+        "ami_gaze": beside_released(released.ami_gaze, source),
+    }
     benchmarks = {
-        "ami": lambda *given: scoring.ami_events(*given, AMI.value or source()),
+        "ami": lambda *given: scoring.ami_events(*given, source()),
         "dense": dense.run,
-        "miniroad": lambda *given: miniroad.time_to_score(*given, AMI.value or source()),
+        "miniroad": lambda *given: miniroad.time_to_score(*given, source()),
         "full_width": miniroad.full_width,
         "bootstrap": scoring.bootstrap,
         "sentiment": sentiment.run,
+        "ablation": dense.ablation,
+        "together": together.run,
+        "omni": beside_released(released.omni),
+        **(needing_tensorflow if has_tensorflow() else {}),
     }
     if unknown := set(ONLY.value or ()) - set(benchmarks):
-        raise FloorjaxError(f"--only: {listed(unknown)} is not among {listed(benchmarks)}")
+        raise FloorjaxError(f"--only: {listed(unknown)} is not among {listed(benchmarks, 20)}")
     configure_training(cpu=False)
     announce_devices()
-    ratios = []
-    for name in ONLY.value or benchmarks:
-        note(f"timing {name}")
+    if has_tensorflow():
+        tensorflow()  # inside this process, imports are timed on neither side
+    else:
+        note(f"leaving out {listed(needing_tensorflow)}, since the release needs TensorFlow for them")
+    ratios, names = [], ONLY.value or list(benchmarks)
+    for number, name in enumerate(names, 1):
+        note(f"[{number}/{len(names)}] timing {name}")
         with tempfile.TemporaryDirectory() as folder:
-            ratios += benchmarks[name](Path(folder), PERCENT.value / 100)
-    machine = {"device": jax.devices()[0].device_kind, "cores": os.cpu_count(), "system": platform.platform()}
+            for ratio in benchmarks[name](Path(folder), PERCENT.value / 100):
+                note(f"{ratio.name}: {ratio.peer_seconds:.4g} s / {ratio.our_seconds:.4g} s; {ratio.remark}")
+                ratios.append(ratio)
+    machine = {"device": jax.devices()[0].device_kind, "cores": usable_cores(), "system": platform.platform()}
     details = {"details": [ratio._asdict() for ratio in ratios], "percent": PERCENT.value, "machine": machine}
     details |= {"versions": {"jax": jax.__version__, "torch": torch.__version__}}
     write_json(OUT.value, jsonable({ratio.name: ratio.value for ratio in ratios} | details))

@@ -14,7 +14,6 @@ from floorjax.input_pipeline.windows import WINDOW
 from floorjax.models.objective import Constants, Params
 from floorjax.runs.config import RunConfig
 from floorjax.runs.task import floor_task
-from floorjax.store.lazy_tensorflow import has_tensorflow, tensorflow
 from floorjax.training.loop import Task, fit
 from floorjax.training.optimiser import Optimiser
 from floorjax.transforms.masked import Masked, NormStats
@@ -68,17 +67,19 @@ def train_flat(
     folder: Path,
     **hooks: Callable,
 ) -> list[Epoch]:
+    return timed_epochs(flat_task(config, params, stats, arrays, lengths), config.optimiser, folder, **hooks)
+
+
+def flat_task(
+    config: RunConfig, params: Params, stats: NormStats, arrays: Mapping[str, np.memmap], lengths: Sequence[int]
+) -> Task:
     """`arrays` are the rows' features, mask and future states, for recordings of these `lengths` end to end."""
     starts = np.cumsum([0, *lengths[:-1]])
     values, mask, states = (Column(Path(str(x.filename)), x.dtype, x.shape[1:], starts) for x in arrays.values())
     labels = dataclasses.replace(states, dtype=np.dtype([("states", states.dtype, states.shape)]), shape=())
     spans = np.array([(view, 0, length, 0) for view, length in enumerate(lengths)], WINDOW)
-    if has_tensorflow():
-        tensorflow()  # imports are not timed on either side
     inputs, constants = {"state": Masked(values, mask)}, Constants({"state": stats}, {})
-    return timed_epochs(
-        floor_task(config, params, constants, inputs, [labels], spans), config.optimiser, folder, **hooks
-    )
+    return floor_task(config, params, constants, inputs, [labels], spans)
 
 
 def on_disk(folder: Path, **arrays: np.ndarray) -> dict[str, np.memmap]:

@@ -12,6 +12,7 @@ import torch
 from benchmarks import peers
 from benchmarks.flat import Epoch, on_disk, three_columns, train_flat, warm_seconds
 from benchmarks.measure import TORCH_DEVICE, Ratio, best_seconds, require_agreement, seconds
+from floorjax.base.progress import progress
 from floorjax.configs import miniroad
 from floorjax.corpora.ami import read_ami
 from floorjax.features.oracle import activity, activity_tokens
@@ -42,10 +43,9 @@ class _View(NamedTuple):
 def time_to_score(folder: Path, scale: float, ami: Path) -> Iterator[Ratio]:
     train, dev = _views(ami, "train", max(1, round(34 * scale))), _views(ami, "dev", 6)
     dev_rows, dev_states = (np.stack([part[:_DEV_ROWS] for part in parts]) for parts in zip(*dev, strict=True))
-    # An "epoch" is the stretch between two checks. Of batches of 16, 8 and 4 windows, 4 got there first.
-    config = miniroad.get_config("ami").changed(
-        {"inputs.audio": "", "epoch_share": 0.05, "epochs": 40, "batch_size": 4}
-    )
+    # An "epoch" is the stretch between two checks. The batch size and the rate are the shipped config's.
+    config = miniroad.get_config("ami").changed({"inputs.audio": "", "epoch_share": 0.05, "epochs": 40})
+    torch.manual_seed(0)
     params = initial_params(config.model, {"state": dev_rows.shape[2:]}, 0)
     peer = peers.MiniRoad(params, config.model.dropout)
 
@@ -64,7 +64,7 @@ def time_to_score(folder: Path, scale: float, ami: Path) -> Iterator[Ratio]:
     batches = _recipe_batches(train)
     steps = -(-sum(len(view.rows) for view in train) // (STRIDE * BATCH * _CHECKS))
     some = functools.partial(_peer_steps, peer, optimiser, batches, steps)
-    curve = [Epoch(seconds(some), _mean_map(theirs(), dev_states)) for _ in range(_CHECKS)]
+    curve = [Epoch(seconds(some), _mean_map(theirs(), dev_states)) for _ in progress(range(_CHECKS), "peer")]
     target = max(point.score for point in curve) - _SLACK
 
     rows, states = (np.concatenate(parts) for parts in zip(*train, strict=True))

@@ -34,6 +34,7 @@ def replayed(step: Callable[[torch.Tensor], Any], example: torch.Tensor) -> Call
         graph.replay()
         return result
 
+    replay.step = step  # the graph reads the tensors that `step` holds, which must therefore stay alive
     return replay
 
 
@@ -63,7 +64,7 @@ def _embedding(params: Mapping[str, Any], dropout: float) -> nn.Sequential:
 
 def dense_head(params: Mapping[str, Any], dropout: float) -> nn.Module:
     trunk = [linear(params["trunk"]), nn.ReLU(), nn.Dropout(dropout)]
-    head = [linear(params["dense"]), nn.Unflatten(-1, (HORIZONS, 3))]
+    head = [linear(params["dense"]), nn.Unflatten(-1, (HORIZONS, -1))]
     return nn.Sequential(_embedding(params, dropout), *trunk, *head).to(TORCH_DEVICE)
 
 
@@ -90,3 +91,13 @@ class MiniRoad(nn.Module):
 
 def multi_label_cross_entropy(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
     return -(targets * logits.float().log_softmax(-1)).sum(-1).mean()
+
+
+def dense_loss(objective: str, logits: torch.Tensor, states: torch.Tensor) -> torch.Tensor:
+    """Each of the ablation's objectives, from each bin's state."""
+    if objective == "four-state-ce":
+        return nn.functional.cross_entropy(logits.float().flatten(0, 1), states.long().flatten())
+    targets = torch.stack([states == 0, states % 2 == 1, states >= 2], -1).float()
+    if objective == "independent-bce":
+        return nn.functional.binary_cross_entropy_with_logits(logits.float(), targets)
+    return multi_label_cross_entropy(logits, targets)

@@ -3,17 +3,14 @@
 python -m benchmarks.scaling
 """
 
-import os
 import re
-import subprocess
-import sys
 import tempfile
-import time
 import wave
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.processes import run_command
 from floorjax.base.progress import progress
 from floorjax.base.tables import Cell, Number, Table
 from floorjax.report.document import as_text
@@ -34,7 +31,7 @@ COMMANDS = (
     "test --data=data --run=run --out=test",
     "study --config=person_set --seeds=0 --epochs=1 --pretraining_epochs=1 --data=data --out=study",
     "annotate mine --data=data --store=store",
-    "annotate prelabel --store=store --rules",
+    "annotate prelabel --store=store --rules --never_freeze",
     "annotate report --store=store --out=workload",
     "annotate export --store=store --out=items.jsonl",
     "prepare --corpus=rttm --source=talks --wearer=me --out=heard",
@@ -62,17 +59,6 @@ def write_talks(folder: Path, count: int) -> None:
         (talks / f"{index}.rttm").write_text("".join(lines))
 
 
-def measure(command: str, folder: Path) -> list[Cell]:
-    """Seconds and peak MiB."""
-    began = time.perf_counter()
-    with (folder / "log").open("w") as log:
-        words = [sys.executable, "-m", "floorjax.launch.main", *command.split()]
-        _, status, usage = os.wait4(subprocess.Popen(words, cwd=folder, stdout=log, stderr=log).pid, 0)
-    if status:
-        raise SystemExit(f"floorjax {command} failed:\n{(folder / 'log').read_text()}")
-    return [Number(time.perf_counter() - began, scale=1, digits=2), usage.ru_maxrss >> 10]
-
-
 def main() -> None:
     rows: list[list[Cell]] = [[re.split(r" --(?!corpus|config)", command)[0]] for command in COMMANDS]
     for scale in SCALES:
@@ -80,8 +66,9 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             write_talks(Path(folder), sizes["talks"])
             for row, command in zip(rows, progress(COMMANDS, f"size {scale}"), strict=True):
-                row += measure(command.format(**sizes), Path(folder))
-    columns = [f"{unit} at {scale}x" for scale in SCALES for unit in ("s", "MiB")]
+                usage = run_command(command.format(**sizes), Path(folder), {"JAX_ENABLE_COMPILATION_CACHE": "false"})
+                row += [Number(usage.cpu_seconds, scale=1, digits=1), usage.peak_mib]
+    columns = [f"{unit} at {scale}x" for scale in SCALES for unit in ("CPU s", "MiB")]
     print(as_text([Table("scaling", "Time and peak memory", ["command", *columns], rows)]))
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.metrics import average_precision_score
 
 from benchmarks.measure import Ratio, require_agreement, seconds
+from floorjax.base.progress import progress
 from floorjax.corpora.ami import read_ami
 from floorjax.evaluation.dense import resampled_mean_map
 from floorjax.evaluation.truth import ViewTruth
@@ -35,7 +36,7 @@ def bootstrap(folder: Path, scale: float) -> Iterator[Ratio]:
     theirs: list[float] = []
 
     def loop() -> None:
-        for draw in draws:
+        for draw in progress(draws, "peer"):
             rows = np.repeat(np.arange(ROWS), draw[clusters[:ROWS]])
             cells = itertools.product(range(10), range(3))
             theirs.append(np.mean([average_precision_score(future[rows, k, c], scores[rows, k, c]) for k, c in cells]))
