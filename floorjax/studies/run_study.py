@@ -21,7 +21,7 @@ from floorjax.scoring.audit import audit
 from floorjax.store.lock import LOCK, verify_lock
 from floorjax.store.prepared import PreparedDataset
 from floorjax.studies.config import CHOOSE_ON_DEV, StudyConfig, Variant
-from floorjax.studies.defaults import as_stored, for_data
+from floorjax.studies.defaults import SPEECH_ONLY, as_stored, for_data
 from floorjax.studies.folds import annotated, scored_in, study_folds
 from floorjax.studies.report import AUDIT, HEADLINES, set_aside_released_report, write_study_report
 from floorjax.studies.results import Results
@@ -107,7 +107,7 @@ def choose_headline(study: Study, data: PreparedDataset) -> str:
         return float(np.nan_to_num(np.mean(rates), nan=1))
 
     people = [name for name in study.variants if study.fold_runs(name, seeds[0])[0].config.model.inputs.tracks]
-    return min(people, key=false_entries, default="")
+    return min((name for name in people if name != SPEECH_ONLY), key=false_entries, default="")
 
 
 def _with_earlier_variants(config: StudyConfig, earlier: Study) -> StudyConfig:
