@@ -1,4 +1,4 @@
-"""The test recall that cross-fitted thresholds for 80% achieve on the simulated worlds, for a small and a large corpus.
+"""The test recall that cross-fitted thresholds for 80% achieve on the simulated worlds, at three sizes of corpus.
 
     python -m benchmarks.thresholds --out=DIR
 
@@ -21,12 +21,13 @@ from floorjax.studies.run_study import score_on_test
 from floorjax.studies.study import Study
 
 # Recordings to cross-fit on, test recordings, and the seconds of each.
-SIZES = {"small": (6, 60, 120), "large": (9, 8, 1200)}
+SIZES = {"small": (6, 60, 120), "medium": (6, 24, 400), "large": (9, 8, 1200)}
 ARMS = ["g_a", "pooled_vision", "wearer_set"]
 
 command = Command(__doc__)
 OUT = command.path("out", "The folder for the data and the studies.")
-SEED = command.number("seed", 208, "Of the worlds.")
+ONLY = command.names("sizes", ",".join(SIZES), "Some of the sizes.")
+SEED = command.number("seed", 209, "Of the worlds.")
 
 
 def rows(folder: Path, world: str, size: str) -> Iterator[list[Cell]]:
@@ -52,7 +53,7 @@ def main() -> None:
     configure_training(cpu=False)
     found = [
         row
-        for size in SIZES
+        for size in ONLY.value
         for world in ("person", "pooled", "none")
         for row in rows(OUT.value / f"{size}-{world}", world, size)
     ]

@@ -1,6 +1,6 @@
 """How often the intervals cover the truth, and which verdicts come out, on simulated scores of EasyCom's size.
 
-    python -m benchmarks.verdicts --trials=1000
+    python -m benchmarks.verdicts
 
 Scores are normal, and go through the product's own intervals and verdict. A model's separation of positives from
 negatives varies between sessions and between seeds. Its guards are truly no worse than G+A's.
@@ -35,12 +35,22 @@ SESSION_DEVIATION, SEED_DEVIATION = 0.141, 0.106
 SHARED = 0.7  # of the variance of an event's score, between all models and seeds
 BASE_RATE, FALSE_STOP_RATE = 0.2, 0.6
 ARMS = Arms("g_a", "pooled", "temporal", "person")
-# The true third-party false entry rates of pooled vision and of the person set. Every other model has G+A's.
+
+
+class World(NamedTuple):
+    """The true third-party false entry rates of the visual arms. Every other model has G+A's."""
+
+    pooled: float
+    person: float
+    yield_deviation: float = SESSION_DEVIATION
+
+
 WORLDS = {
-    "no gain": (0.2, 0.2),
-    "both gain a quarter": (0.15, 0.15),
-    "person set gains a quarter": (0.2, 0.15),
-    "person set gains half": (0.2, 0.1),
+    "no gain": World(0.2, 0.2),
+    "both gain a quarter": World(0.15, 0.15),
+    "person set gains a quarter": World(0.2, 0.15),
+    "the same with steady yields": World(0.2, 0.15, yield_deviation=0),
+    "person set gains half": World(0.2, 0.1),
 }
 
 
@@ -51,7 +61,7 @@ class Trial(NamedTuple):
 
 
 def trial(world: str, sessions: int, number: int) -> Trial:
-    rng, (pooled, person) = np.random.default_rng([2027, sessions, number]), WORLDS[world]
+    rng, (pooled, person, yield_deviation) = np.random.default_rng([2027, sessions, number]), WORLDS[world]
     conditions = [under(ARMS.person_set, condition) for condition in CONTROL_CONDITIONS]
     rates = dict.fromkeys([*ARMS, *conditions], BASE_RATE) | {ARMS.pooled: pooled, ARMS.person_set: person}
     events = {family: _events(family, sessions, rng) for family in EVENTS}
@@ -62,8 +72,8 @@ def trial(world: str, sessions: int, number: int) -> Trial:
     models, here = Differences(clusters), {}
     for name, rate in rates.items():
         separations = {
-            family: _separation(x) + SESSION_DEVIATION * rng.standard_normal(sessions)
-            for family, x in {"response": rate, "yield": FALSE_STOP_RATE}.items()
+            "response": _separation(rate) + SESSION_DEVIATION * rng.standard_normal(sessions),
+            "yield": _separation(FALSE_STOP_RATE) + yield_deviation * rng.standard_normal(sessions),
         }
         here[name] = _rate(separations["response"])
         for _ in range(SEEDS):
@@ -117,14 +127,15 @@ def _rate(separations: np.ndarray) -> float:
 
 
 def _rows(trials: int) -> Iterator[dict[str, object]]:
-    for world in WORLDS:
+    for world in ONLY.value:
         for sessions in (1, 3, 9):
             shares = {key: Number(share) for key, share in rates(world, sessions, trials).items()}
             yield {"truth": world, "sessions": sessions, **shares}
 
 
 command = Command(__doc__)
-TRIALS = command.number("trials", 1000, "For each row.", lowest=1)
+TRIALS = command.number("trials", 500, "For each row.", lowest=1)
+ONLY = command.names("only", ",".join(WORLDS), "Some of the truths.")
 
 
 @command.launcher

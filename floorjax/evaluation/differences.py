@@ -25,7 +25,7 @@ class Differences:
     def __init__(self, clusters: Clusters) -> None:
         self.clusters = clusters
         self._families: dict[str, list[Mapping[str, EventScores]]] = collections.defaultdict(list)
-        self._by_draw = functools.cache(self.resample)
+        self._by_draw, self._draws = functools.cache(self.resample), functools.cache(self.draws_among)
 
     def add_events(self, name: str, families: Mapping[str, EventScores]) -> None:
         """Adds the next seed of a model."""
@@ -37,7 +37,7 @@ class Differences:
 
     def draws(self, metric: str) -> Draws:
         """The draws of the clusters that hold the metric's events."""
-        return self.draws_among(self.events(next(iter(self._families)), metric.partition(".")[0])[0], metric)
+        return self._draws(self.events(next(iter(self._families)), metric.partition(".")[0])[0], metric)
 
     def draws_among(self, scored: EventScores, metric: str) -> Draws:
         """The same for some of the events."""

@@ -27,7 +27,8 @@ class EventScores:
 
     def where(self, chosen: np.ndarray | slice) -> "EventScores":
         """The subset of the events that a mask, indices or a slice selects."""
-        parts = {name: getattr(self, name)[chosen] for name in ("events", "scores", "later")}
+        indices = np.arange(len(self.events))[chosen]  # `take` copies records several times faster than a mask does
+        parts = {name: getattr(self, name).take(indices, axis=0) for name in ("events", "scores", "later")}
         return dataclasses.replace(self, **parts)
 
     def observed(self, horizon: int = HORIZONS) -> "EventScores":

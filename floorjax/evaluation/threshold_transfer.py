@@ -1,8 +1,8 @@
 """Carries thresholds from cross-fitting's folds to the refitted model, whose scores are on a scale of their own.
 
-A score is expressed as its rank among those that the same model gives the events that it was trained on. Out-of-fold
+A score is expressed as its rank among those that the same model gives the positives that it was trained on. Out-of-fold
 scores set the threshold as such a rank, which allows for what a model gains on its training data. The refitted model's
-threshold is then its own score at that rank.
+threshold is then its own score at that rank, so it holds even if that model has learnt more than the folds did.
 """
 
 import dataclasses
@@ -12,10 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from floorjax.evaluation.event_scores import EventScores, event_scores
-from floorjax.evaluation.operating import Thresholds, fit_thresholds
+from floorjax.evaluation.operating import Thresholds, fit_thresholds, recall_population
 from floorjax.evaluation.truth import Truth
 from floorjax.protocol.events import FAMILIES
 from floorjax.store.predictions import Forecast
+
+# A model that overfits gives new positives lower scores than any that it was trained on. To rank those too, all events
+# count together for this share of the positives.
+_ALL_EVENTS = 0.05
 
 
 class FoldScores(NamedTuple):
@@ -60,8 +64,11 @@ def thresholds_at(ranks: Thresholds, truth: Truth, forecasts: Mapping[str, Forec
 
 def _rank_curve(scored: EventScores) -> tuple[np.ndarray, np.ndarray]:
     """Increasing 2 s scores from 0 to 1, and their ranks. Ties share their middle rank."""
-    scores, counts = np.unique(np.r_[0, scored.scores[:, -1], 1], return_counts=True)
-    return scores, (np.cumsum(counts) - counts / 2) / counts.sum()
+    positives, every = recall_population(scored)[1].scores[:, -1], np.r_[0, scored.scores[:, -1], 1]
+    shares = np.r_[np.full(len(positives), 1 / max(len(positives), 1)), np.full(len(every), _ALL_EVENTS / len(every))]
+    scores, which = np.unique(np.r_[positives, every], return_inverse=True)
+    weights = np.bincount(which, shares)
+    return scores, (np.cumsum(weights) - weights / 2) / weights.sum()
 
 
 def _as_ranks(scored: EventScores, reference: EventScores) -> EventScores:
