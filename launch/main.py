@@ -21,6 +21,7 @@ COMMANDS = {
     "test": "score a frozen run or study on the test split",
     "paper": "render a report's tables and figures for a paper again, with your names and choices",
     "ledger": "list or declare looks at the test split",
+    "check": "check that this machine and its GPU train and forecast correctly",
     "stream": "forecast live from media, raw audio or feature rows",
     "annotate": "mine, pre-label, review and export behavioural events",
     "sentiment": "select a clip-level fusion model under missing modalities",

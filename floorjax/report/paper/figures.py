@@ -18,7 +18,7 @@ from floorjax.report.style import COLOURS, literal
 
 SHOWN_SECONDS = (-2.6, 2.4)  # of a case, from its cutoff
 _POINTS = 7
-_LOWEST_RECALL = 40
+_RECALLS_SHOWN = (50, 95)  # nearer 100 every model fires on all events, which would flatten the rest
 _GUIDE: dict[str, Any] = {"color": "0.55", "linewidth": 0.6}
 _DASHES = ("-", (0, (4, 1.5)), (0, (1, 1)), (0, (5, 1.2, 1, 1.2)))
 _MARKERS = "os^DvPX*<"
@@ -30,12 +30,12 @@ def curves_figure(curves: Curves, models: Sequence[str], name: Namer) -> matplot
     """False entries against recall, one column wide."""
     figure = _figure(COLUMN_MM, 44 + 3.4 * -(-len(models) // 2))
     axes, recalls = _plain(figure.add_subplot()), np.array(curves.recalls)
-    shown = recalls >= _LOWEST_RECALL
+    shown = (recalls >= _RECALLS_SHOWN[0]) & (recalls <= _RECALLS_SHOWN[1])
     for index, (model, look) in enumerate(zip(models, _looks(), strict=False)):
         rates = np.array(curves.by_model[model], float)
         axes.plot(recalls[shown], rates[shown], label=_label(name(model), 26), markevery=(index % 4, 4), **look)
     axes.axvline(100 * float(RECALLS[HEADLINE]), linestyle=":", **_GUIDE)
-    axes.set(xlim=(_LOWEST_RECALL, 100.5), ylim=(-1, None))
+    axes.set(xlim=(_RECALLS_SHOWN[0] - 1, _RECALLS_SHOWN[1] + 1), ylim=(-1, None))
     axes.set_xlabel(f"Recall of {curves.population} (%)", fontsize=_POINTS, labelpad=2)
     axes.set_ylabel(f"{curves.rate.capitalize()} (%)", fontsize=_POINTS, labelpad=2)
     figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=_POINTS, borderpad=0.3, labelspacing=0.3)
@@ -80,7 +80,7 @@ def strip_figure(cases: Sequence[Case], models: Sequence[str], name: Namer) -> m
             scores.plot(HORIZON_SECONDS, case.scores[model], label=label, markevery=(0, 3), **look)
             level = np.array(case.thresholds[model], float)
             scores.plot(2.16 + 0.09 * index, level, **look | {"markerfacecolor": "white", "linestyle": ""})
-        words = textwrap.fill(case.words, 22, max_lines=3, placeholder="…")
+        words = textwrap.fill(case.words, 20, max_lines=3, placeholder="…")
         scores.text(SHOWN_SECONDS[0] + 0.08, 1, literal(words), fontsize=6, style="italic", va="top", clip_on=True)
         _plain(scores).set(xlim=SHOWN_SECONDS, ylim=(-0.08, 1.08), yticks=(0, 1) if letter == "a" else ())
         scores.set_xlabel("Seconds from the cutoff", fontsize=_POINTS, labelpad=0.5)

@@ -147,6 +147,8 @@ def _caption(source: Source, text: str, models: Sequence[str]) -> str:
     clauses = status_words(source.caveats)
     found = (next((word for start, word in _CAPTION_WORDS.items() if x.startswith(start)), None) for x in clauses)
     words = list(dict.fromkeys(filter(None, found)))
-    if oracles := [model in source.oracles for model in models]:
-        words += ["oracle inputs"] if all(oracles) else ["†: oracle inputs"] if any(oracles) else []
+    if set(models or source.models) <= set(source.oracles):
+        words.append("oracle inputs")
+    elif set(models) & set(source.oracles):
+        words.append("†: oracle inputs")
     return f"{text} {'; '.join(words).capitalize()}." if words else text
