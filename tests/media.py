@@ -124,40 +124,15 @@ def write_talks(folder, count=3, seconds=20):
 
 
 def write_tiny_omni(folder):
-    """The real classes with random weights, saved like the published checkpoint: a Thinker in a whole model."""
-    import safetensors.torch
-    import tokenizers
-    import torch
-    import transformers
+    from benchmarks.random_omni import write_omni
 
-    alphabet = sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
-    names = {"audio": "AUDIO", "image": "IMAGE", "video": "VIDEO"}
-    names |= {f"{kind}_{edge}": f"{kind}_{edge}" for kind in ("audio", "vision") for edge in ("bos", "eos")}
-    marks = {f"{name}_token": f"<|{text}|>" for name, text in names.items()}
-    vocabulary = {letter: index for index, letter in enumerate(alphabet)}
-    tokenizer = transformers.Qwen2Tokenizer(vocab=vocabulary, merges=[], extra_special_tokens=marks)
-    tokenizer.add_tokens(["<|im_start|>", "<|im_end|>"], special_tokens=True)
-    tokenizer.save_pretrained(folder)
-    ids = {name: tokenizer.convert_tokens_to_ids(mark) for name, mark in marks.items()}
     small = {"hidden_size": 32, "intermediate_size": 32, "initializer_range": 0.2}
-    thinker = {
-        "model_type": "qwen2_5_omni_thinker",
+    sizes = {
         "audio_config": {"encoder_layers": 1, "encoder_attention_heads": 2, "encoder_ffn_dim": 32, "d_model": 16}
         | {"output_dim": 32, "initializer_range": 0.2},
         "vision_config": small | {"depth": 2, "num_heads": 2, "out_hidden_size": 32, "fullatt_block_indexes": [1]},
         "text_config": small
-        | {"vocab_size": len(tokenizer), "num_hidden_layers": 5, "num_attention_heads": 2, "num_key_value_heads": 1}
+        | {"num_hidden_layers": 5, "num_attention_heads": 2, "num_key_value_heads": 1}
         | {"rope_parameters": {"rope_type": "default", "mrope_section": [2, 3, 3], "rope_theta": 1e6}},
-        **{f"{kind}_token_index": ids[f"{kind}_token"] for kind in ("audio", "image", "video")},
-        **{f"{kind}_start_token_id": ids[f"{kind}_bos_token"] for kind in ("audio", "vision")},
-        **{f"{kind}_end_token_id": ids[f"{kind}_eos_token"] for kind in ("audio", "vision")},
     }
-    (folder / "config.json").write_text(json.dumps({"model_type": "qwen2_5_omni", "thinker_config": thinker}))
-    torch.manual_seed(0)
-    model = transformers.Qwen2_5OmniThinkerForConditionalGeneration(transformers.Qwen2_5OmniThinkerConfig(**thinker))
-    weights = {
-        "thinker." + name.removeprefix("model.").replace("language_model.", "model."): weight.clone()
-        for name, weight in model.state_dict().items()
-    }
-    safetensors.torch.save_file(weights, folder / "model.safetensors", {"format": "pt"})
-    return folder
+    return write_omni(folder, sizes)

@@ -65,7 +65,9 @@ class ModelConfig(Settings):
     trunk_options: OpenSettings = Field(OpenSettings(), description="Other fields of the trunk's module.")
     memory_rows: int = Field(0, ge=0, description="The longest time constant that a GRU trunk starts with, in rows.")
     dropout: float = Field(0.0, ge=0, lt=1, description="The share of units that training drops.")
-    bfloat16: bool = Field(False, description="Round the wide layers' products to bfloat16 in training.")
+    bfloat16: bool = Field(
+        False, description="Round the wide layers' products to bfloat16 in training, where the device has it."
+    )
     history_channels: Literal["speech", "speech+zero", "speech+addressee"] = Field(
         "speech", description="What is read of the history."
     )
