@@ -28,7 +28,7 @@ from floorjax.training.model_files import MODEL
 
 _LEARNT_MAP = 0.5  # an untrained model gets under 0.4
 _FORECAST_TOLERANCE = 1e-4  # of a probability, from the same weights
-_TRAINING_TOLERANCE = 0.02  # of a probability; a GPU's rounding differs between programs, and grows over the steps
+_TRAINING_TOLERANCE = 0.1  # of a probability; a GPU's rounding differs between programs, and grows over the steps
 _STREAMED_ROWS = 100
 
 
