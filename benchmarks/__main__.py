@@ -16,7 +16,7 @@ from floorjax.launch.process import configure_training
 command = Command(__doc__)
 OUT = command.path("out", "The JSON file to write.")
 ONLY = command.names("only", None, "Some of the benchmarks; a wrong name lists them.")
-CPU_TIME = command.switch("cpu_time", "Compare whole commands by CPU time, for a machine that others use too.")
+CPU_TIME = command.switch("cpu_time", "Compare CPU seconds: for a busy machine, with taskset on one core.")
 PERCENT = command.number("percent", 100, "Of the stated sizes, for a quick look.", lowest=1)
 AMI = command.path("ami", "AMI's zip. By default the tests' copy if there is one, or else a download.", required=False)
 TESTS_COPY = Path("../shared/data/ami_annotations.zip")
@@ -28,7 +28,7 @@ def main() -> None:
     import jax
     import torch
 
-    from benchmarks import dense, miniroad, released, scoring, sentiment, together
+    from benchmarks import dense, measure, miniroad, released, scoring, sentiment, together
     from floorjax.base.download import cached_download
     from floorjax.base.errors import FloorjaxError, listed
     from floorjax.base.progress import note
@@ -45,9 +45,7 @@ def main() -> None:
         return AMI.value or (TESTS_COPY if TESTS_COPY.exists() else cached_download(ami.URL, ami.SHA256))
 
     def beside_released(benchmark: Callable, *more: Callable) -> Callable:
-        return lambda folder, scale: benchmark(
-            released.Sides.unpacked(folder, CPU_TIME.value), scale, *(each() for each in more)
-        )
+        return lambda folder, scale: benchmark(released.Sides.unpacked(folder), scale, *(each() for each in more))
 
     needing_tensorflow = {
         "commands": beside_released(released.small_commands),
@@ -69,6 +67,7 @@ def main() -> None:
     }
     if unknown := set(ONLY.value or ()) - set(benchmarks):
         raise FloorjaxError(f"--only: {listed(unknown)} is not among {listed(benchmarks, 20)}")
+    measure.cpu_time = CPU_TIME.value
     configure_training(cpu=False)
     announce_devices()
     if has_tensorflow():
@@ -84,7 +83,7 @@ def main() -> None:
                 ratios.append(ratio)
     machine = {"device": jax.devices()[0].device_kind, "cores": usable_cores(), "system": platform.platform()}
     details = {"details": [ratio._asdict() for ratio in ratios], "percent": PERCENT.value, "machine": machine}
-    details |= {"versions": {"jax": jax.__version__, "torch": torch.__version__}}
+    details |= {"cpu_time": CPU_TIME.value, "versions": {"jax": jax.__version__, "torch": torch.__version__}}
     write_json(OUT.value, jsonable({ratio.name: ratio.value for ratio in ratios} | details))
     rows = [
         [

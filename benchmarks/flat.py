@@ -2,13 +2,13 @@
 
 import dataclasses
 import math
-import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks.measure import now
 from floorjax.input_pipeline.columns import Column
 from floorjax.input_pipeline.windows import WINDOW
 from floorjax.models.objective import Constants, Params
@@ -33,23 +33,23 @@ def timed_epochs(
 
     The `peer` has its turn between epochs, so that both sides meet the same load on a shared machine.
     """
-    starts, stops, scored = [time.perf_counter()], [], []
+    starts, stops, scored = [now()], [], []
 
     def batches(epoch: int, first_step: int) -> Iterable:
         if epoch:
-            stops.append(time.perf_counter())
+            stops.append(now())
             peer()
-            starts.append(time.perf_counter())
+            starts.append(now())
         return task.batches(epoch, first_step)
 
     def validate(params: Params) -> dict[str, float]:
-        began, value = time.perf_counter(), score(params)
-        scored.append(Epoch(time.perf_counter() - began, value))
+        began, value = now(), score(params)
+        scored.append(Epoch(now() - began, value))
         return {}
 
     timed = dataclasses.replace(task, batches=batches, validate=validate if score else None)
     fit(timed, config, 0, folder, math.inf, verbose=False)
-    took = np.subtract([*stops, time.perf_counter()], starts)
+    took = np.subtract([*stops, now()], starts)
     scored = scored or [Epoch(0, math.nan)] * len(took)
     return [Epoch(whole - scoring.seconds, scoring.score) for whole, scoring in zip(took, scored, strict=True)]
 

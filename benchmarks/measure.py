@@ -10,6 +10,7 @@ import torch
 
 ON_GPU = jax.default_backend() == "gpu"
 TORCH_DEVICE = torch.device("cuda" if ON_GPU else "cpu")
+cpu_time = False  # set by --cpu_time; on one core, that is the wall time of an idle machine
 
 
 class Ratio(NamedTuple):
@@ -24,12 +25,16 @@ class Ratio(NamedTuple):
         return self.peer_seconds / self.our_seconds
 
 
+def now() -> float:
+    return time.process_time() if cpu_time else time.perf_counter()
+
+
 def seconds(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
+    began = now()
     work()
     if ON_GPU:
         torch.cuda.synchronize()
-    return time.perf_counter() - began
+    return now() - began
 
 
 def best_seconds(work: Callable[[], object], repeats: int) -> float:

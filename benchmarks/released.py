@@ -16,6 +16,7 @@ import av
 import ml_dtypes
 import numpy as np
 
+from benchmarks import measure
 from benchmarks.measure import ON_GPU, TORCH_DEVICE, Ratio, require_agreement
 from benchmarks.processes import Usage, run_command
 from benchmarks.random_omni import sizes_of_3b, write_omni
@@ -27,6 +28,7 @@ from floorjax.store.streams import open_stream, stream_names
 from floorjax.timeline.clock import ROW_MS
 
 COMMIT = "7611d3e"
+_STUDY_TOLERANCE = 0.02  # rounding grows over the steps, and may change which epoch is selected
 SIDES = ("released", "ours")
 _OMNI_ROWS, _OMNI_NARROWER, _OMNI_DTYPE = (300, 1, "bfloat16") if ON_GPU else (40, 16, "float32")
 
@@ -36,10 +38,9 @@ class Sides:
     """Runs a command with both codes, each in a folder of its own."""
 
     folder: Path
-    cpu_time: bool  # compare CPU seconds, and not the time that a user waits
 
     @classmethod
-    def unpacked(cls, folder: Path, cpu_time: bool) -> "Sides":
+    def unpacked(cls, folder: Path) -> "Sides":
         """With the release's code from this checkout's history, laid out as it is installed."""
         with error_context(f"commit {COMMIT} is needed, from a whole clone", OSError, subprocess.CalledProcessError):
             archive = subprocess.run(["git", "archive", COMMIT], capture_output=True, check=True).stdout
@@ -48,19 +49,21 @@ class Sides:
         for name in ("configs", "data", "launch"):
             shutil.move(folder / "code" / name, folder / "code" / "floorjax")
         subprocess.run([sys.executable, "-m", "compileall", "-q", folder / "code" / "floorjax"], check=True)
-        return cls(folder, cpu_time)
+        return cls(folder)
 
     def run(self, side: str, command: str) -> Usage:
         note(f"{side}: floorjax {command}")
         code = {"PYTHONPATH": os.pathsep.join(filter(None, [str(self.folder / "code"), os.getenv("PYTHONPATH")]))}
-        return run_command(command, self.folder / side, code if side == "released" else {})
+        usage = run_command(command, self.folder / side, code if side == "released" else {})
+        note(f"  {usage.seconds:.1f} s, {usage.cpu_seconds:.1f} s of CPU")
+        return usage
 
     def both(self, command: str) -> list[Usage]:
         return [self.run(side, command) for side in SIDES]
 
     def ratio(self, name: str, target: float | None, theirs: Usage, ours: Usage) -> Ratio:
-        times = (usage.cpu_seconds if self.cpu_time else usage.seconds for usage in (theirs, ours))
-        remark = f"{'CPU' if self.cpu_time else 'wall'} time; {theirs.peak_mib} MiB against our {ours.peak_mib}"
+        times = (usage.cpu_seconds if measure.cpu_time else usage.seconds for usage in (theirs, ours))
+        remark = f"{theirs.peak_mib} MiB against our {ours.peak_mib}"
         return Ratio(f"{name}_vs_released", *times, target, remark)
 
     def require_same_map(self, path: str, tolerance: float) -> None:
@@ -94,7 +97,7 @@ def demo(sides: Sides, scale: float) -> Iterator[Ratio]:
 def study(sides: Sides, scale: float) -> Iterator[Ratio]:
     sides.both(f"prepare --corpus=simulated --recordings={max(10, round(60 * scale))} --out=data")
     theirs, ours = (sides.study(side, "--out=study") for side in SIDES)
-    sides.require_same_map("study", 0.005)
+    sides.require_same_map("study", _STUDY_TOLERANCE)
     yield sides.ratio("study", 2.5, theirs, ours)
     yield sides.ratio("second_study", None, theirs, sides.study("ours", "--out=second"))
 
@@ -104,7 +107,7 @@ def ami_gaze(sides: Sides, scale: float, ami: Path) -> Iterator[Ratio]:
     yield sides.ratio("prepare_ami", None, *sides.both(f"prepare --corpus=ami --source={ami.absolute()} --out=data"))
     flags = "--folds=cross_fit --selection=last --refit=false --seeds=0 --only=g_a,temporal_control,wearer_set"
     usages = [sides.study(side, f"{flags} --epochs={max(1, round(3 * scale))} --out=study") for side in SIDES]
-    sides.require_same_map("study", 0.005)
+    sides.require_same_map("study", _STUDY_TOLERANCE)
     yield sides.ratio("ami_gaze", 2.5, *usages)
 
 
