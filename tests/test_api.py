@@ -60,7 +60,7 @@ def test_python_gives_what_the_command_writes_and_the_tables_load_in_pandas(simu
     results = pandas.read_csv(tmp_path / "results.csv").query("metric == 'dense.mean_map'").set_index("recording")
     expected = {name: own["mean_map"] for name, own in scores.summary["by_recording"].items()}
     assert results.value.to_dict() == pytest.approx({"all": scores.summary["dense"]["mean_map"], **expected})
-    assert set(results.status) == {"simulated"} and set(results.seed) == {0}
+    assert set(results.status) == {"simulated, selected on dev"} and set(results.seed) == {0}
 
 
 def test_plain_arrays_are_scored_and_checked(simulated, run):
@@ -189,7 +189,7 @@ def test_a_new_corpus_is_one_file_and_one_line(tmp_path, monkeypatch):
         "from floorjax.corpora.corpus import Corpus\n"
         "from floorjax.corpora.recipe import Facts, Recipe\n"
         "from tests.helpers import meeting\n"
-        "read = lambda source, settings: Corpus('mine', [meeting(name, 30) for name in 'ab'])\n"
+        "read = lambda source, settings: Corpus('mine', [meeting(x, 30, ord(x)) for x in 'ab'])\n"
         "RECIPE = Recipe(read, Facts(annotations_only=True))\n"
     )
     monkeypatch.syspath_prepend(tmp_path)

@@ -77,7 +77,7 @@ class ComparisonReport:
             printed = [*analysis.leading, *findings]
             write_report(out, self.title, sentences, [*findings, *analysis.leading, *self.key], analysis.details, links)
         else:
-            basis = scores.basis_lines(comparison.metrics(names))
+            basis = scores.basis_lines(comparison.metrics(name for name in names if name not in analysis.baselines))
             opening = analysis.finding or Finding("What this rests on", [])
             opening = Finding(opening.title, [*opening.lines, *basis])
             headline, *overview = overview_parts(comparison, names)

@@ -121,7 +121,7 @@ def test_compare_pairs_a_run_with_saved_predictions(copies, tmp_path):
         out=tmp_path / "a",
     )
     gaps = summary(tmp_path / "a")["differences"]["predictions - run"]
-    assert [gaps["dense_mean_map"][key] for key in ("value", "low", "high")] == [0, 0, 0]
+    assert [gaps["dense_mean_map"][key] for key in ("value", "low", "high")] == [0, None, None]  # dev is two blocks
 
     flags = {
         "data": copies["data"],

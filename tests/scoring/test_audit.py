@@ -29,7 +29,7 @@ def test_with_too_few_events_all_are_checked(simulated, tmp_path):
 def test_an_audit_of_no_events_is_not_a_pass(tmp_path):
     data = prepared(tmp_path / "data", conversation(("W", 0, 9000)))
     with pytest.raises(FloorjaxError, match="has not passed, since there is no event to check in talk"):
-        audit(data, ["talk"], tmp_path / "out", sheet=False)
+        audit(data, ["talk"], tmp_path / "out", drawn=0)
     assert "No disagreements" not in (tmp_path / "out/report.html").read_text()
 
 

@@ -129,10 +129,10 @@ def test_a_run_whose_streams_media_cannot_give_is_refused(talks, tmp_path, chang
 
 
 def test_easycom_video_streams_through_the_tiny_omni_and_person_tracks(tiny_omni, tmp_path, stream, monkeypatch):
-    def random_weights(task, *rest):
-        rng = np.random.default_rng(0)
+    def random_weights(trainings):
+        rng, task = np.random.default_rng(0), trainings[0].task
         params = jax.tree.map(lambda leaf: np.float32(leaf + rng.normal(0, 0.1, leaf.shape)), task.params)
-        return types.SimpleNamespace(params=params, epoch=1, peak_bytes=None)
+        return [types.SimpleNamespace(params=params, epoch=1, peak_bytes=None)]
 
     dinner, root, data, run = media.dinner("Session_12"), tmp_path / "easycom", tmp_path / "data", tmp_path / "run"
     media.write_dinner(root, dinner)
@@ -141,7 +141,7 @@ def test_easycom_video_streams_through_the_tiny_omni_and_person_tracks(tiny_omni
     omni = {"model": first_place, "dtype": "float32", "width": 84, "height": 56, "window_ms": 2000}
     floorjax("prepare", corpus="easycom", source=root, out=data)
     floorjax("extract", data=data, backbone="omni", size=28, **{f"omni.{name}": value for name, value in omni.items()})
-    monkeypatch.setattr(train, "fit", random_weights)  # quicker than training, and it opens the branch's gate
+    monkeypatch.setattr(train, "fit_together", random_weights)  # quicker than training, and it opens the branch's gate
     inputs = {f"inputs.{role}": role for role in ("vision", "tracks")}
     floorjax("train", config="light", data=data, out=run, branch="person_set", selection="fixed-budget", **inputs)
     floorjax("freeze", run=run)
