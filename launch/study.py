@@ -16,7 +16,9 @@ from floorjax.launch.process import CPU_HELP, configure_training, one_gpu
 from floorjax.launch.shared import ConfigFlags, show_text
 
 command = Command(__doc__, takes_overrides=True)
-_SHIPPED = "person_set, ami_gaze, sensor_noise, loss_structure, floor_diagnostics, egospeak, missing_modalities"
+_SHIPPED = (
+    "person_set, ami_gaze, easycom_poses, sensor_noise, loss_structure, floor_diagnostics, egospeak, missing_modalities"
+)
 CONFIG = ConfigFlags(command, f"{_SHIPPED} or any training config", for_study=True)
 SWEEP = command.define(
     flags.DEFINE_multi_string, "sweep", [], "FIELD=VALUE,VALUE: adds a variant for each. Repeat it for a grid."
