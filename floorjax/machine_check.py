@@ -28,7 +28,8 @@ from floorjax.training.model_files import MODEL
 
 _LEARNT_MAP = 0.5  # an untrained model gets under 0.4
 _FORECAST_TOLERANCE = 1e-4  # of a probability, from the same weights
-_TRAINING_TOLERANCE = 0.1  # of a probability; a GPU's rounding differs between programs, and grows over the steps
+_RESUMING_TOLERANCE = 0.02  # of a probability, after training by the same program
+_STUDY_TOLERANCE = 0.1  # likewise, by another; a GPU's rounding differs between programs, and grows over the steps
 _STREAMED_ROWS = 100
 
 
@@ -109,7 +110,7 @@ class Checks:
         checkpoints = shutil.copytree(self._run.folder, folder, ignore=unwanted) / "checkpoints"
         shutil.rmtree(checkpoints / str(saved_steps(checkpoints)[-1]))
         resumed = train_run(self._run.config, self._data, folder, verbose=False)
-        return _agreement(self._forecasts(self._run), self._forecasts(resumed), _TRAINING_TOLERANCE)
+        return _agreement(self._forecasts(self._run), self._forecasts(resumed), _RESUMING_TOLERANCE)
 
     def wide(self) -> str:
         """EasyCom's wide MLP learns, in bfloat16 where the device has it."""
@@ -123,7 +124,7 @@ class Checks:
         among, start = Run(run_folder(out, "wearer_set", seed, None)), run_folder(out, "g_a", seed, None, "pretraining")
         own = among.config.changed({"start_from": str(start)})
         alone = train_run(own, self._data, self.folder / "alone", verbose=False)
-        return _agreement(self._forecasts(among), self._forecasts(alone), _TRAINING_TOLERANCE)
+        return _agreement(self._forecasts(among), self._forecasts(alone), _STUDY_TOLERANCE)
 
     def pytorch(self) -> str:
         """The extractors' PyTorch works beside JAX."""

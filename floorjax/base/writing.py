@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import datetime
 import functools
 import io
 import json
@@ -59,6 +60,11 @@ def write_user_file(path: Path, text: str, overwrite: bool) -> None:
     if path.exists() and not overwrite and path.read_bytes() != text.encode():
         raise FloorjaxError(f"{path}: exists with other content; choose another path or pass --overwrite")
     write_text(path, text)
+
+
+def timestamp() -> str:
+    """The time in UTC, to the second, as stored files give it."""
+    return datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
 
 
 def write_json(path: Path, document: Any, indent: int | None = 1) -> None:

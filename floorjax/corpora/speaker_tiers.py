@@ -9,11 +9,10 @@ from floorjax.base.errors import FloorjaxError, listed
 from floorjax.base.names import clean_name
 from floorjax.corpora.corpus import Tally
 from floorjax.corpora.speakers import matching
-from floorjax.corpora.turns import ALL, TurnSettings
+from floorjax.corpora.turns import ALL, NONE, TurnSettings
 from floorjax.timeline import intervals
 from floorjax.timeline.tiers import Annotation, Tier
 
-NONE = "none"
 _ADDRESSEE = re.compile(r"add?ressees?|(?<![a-z])addr(?![a-z])", re.IGNORECASE)
 _NOT_SPEECH = re.compile(
     r"(?<![a-z])(word|phone|phoneme|syllable|comment|note|remark|translation|gloss|gesture|gaze|nod|head|hand|laugh"

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from typing import Literal
 
 from floorjax.base.errors import FloorjaxError, listed
-from floorjax.corpora.turns import TurnSettings
+from floorjax.corpora.turns import NONE, TurnSettings
 
-NONE = "none"
 # The first heading of each role wins over its others.
 _HEADINGS = {
     "speaker": "speaker|participant|talker|spk|spkr|who|person|tier",

@@ -18,7 +18,7 @@ from floorjax.timeline.clock import MAX_DURATION_MS
 from floorjax.timeline.intervals import Spans
 from floorjax.timeline.recording import AUDIO_SUFFIXES, VIDEO_SUFFIXES, MediaFile, Recording, Utterance, natural_order
 
-ALL = "all"
+ALL, NONE = "all", "none"
 _MAX_SILENCE_MS = 300_000
 _SILENCE_MARGIN_MS = 5000  # longer than any event's window
 _NO_UEM = "no UEM (--uem): each recording is taken to run from 0 to the end of its last turn"

@@ -27,7 +27,8 @@ _SHORT = {"simulated data": "simulated", "oracle inputs": "oracle", "smoke size"
 def status_words(caveats: Sequence[str]) -> list[str]:
     """Each caveat's first clause. These stay with a table or figure when it leaves its report."""
     clauses = (re.split(r"[;,(]|:(?! \d+\.$)|\.(?: |$)", x)[0].strip() for x in caveats if not x.startswith(PROTOCOL))
-    lowered = (clause[0].lower() + clause[1:] if clause[1:2].islower() else clause for clause in clauses)
+    # A name with an inner capital, such as EgoSpeak, keeps its first one.
+    lowered = (x[0].lower() + x[1:] if x.partition(" ")[0][1:].islower() else x for x in clauses)
     return list(dict.fromkeys(_SHORT.get(clause, clause) for clause in lowered))
 
 

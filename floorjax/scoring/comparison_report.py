@@ -83,7 +83,8 @@ class ComparisonReport:
             headline, *overview = overview_parts(comparison, names)
             printed = [headline, opening, *analysis.leading]
             shown = [opening, *_forest(source), *self.key, self._timeline(), headline, *analysis.leading, *overview]
-            folded = detail_parts(comparison, names, self.pairs, analysis.details)
+            details = detail_parts(comparison, names, self.pairs, analysis.details)
+            folded = [part for part in details if part.title not in {each.title for each in shown}]
             write_report(out, self.title, sentences, shown, folded, links)
         return "\n\n".join([as_text(printed), "\n".join(sentences)])
 

@@ -6,7 +6,6 @@ dataset with those recordings that can be written to, where colleagues who share
 
 import contextlib
 import dataclasses
-import datetime
 import os
 import uuid
 from collections.abc import Iterator, Sequence
@@ -19,7 +18,7 @@ from floorjax.base.errors import FloorjaxError, listed
 from floorjax.base.hashing import hash_value
 from floorjax.base.locks import exclusive
 from floorjax.base.reading import read_stored
-from floorjax.base.writing import write_stored
+from floorjax.base.writing import timestamp, write_stored
 from floorjax.store.prepared import PreparedDataset
 
 FORMAT = 1
@@ -114,14 +113,14 @@ def append_to_ledger(folder: Path, entry: Entry) -> int:
     """Appends a timestamped entry to one ledger file, and returns how many looks came before."""
     with _opened(folder) as entries:
         earlier = count_looks(entries)
-        entries.append({"time": _now(), **entry})
+        entries.append({"time": timestamp(), **entry})
     return earlier
 
 
 def _update(data: PreparedDataset, names: Sequence[str], new: Sequence[Entry]) -> list[Entry]:
     """Merges the dataset's ledger with the user's, and adds looks at `names`. Returns the entries from before."""
     keys, stamp = _keys(data, data.names("test")), {"recordings": list(names), "keys": sorted(_keys(data, names))}
-    added = [{"time": _now(), **entry, **stamp, "id": uuid.uuid4().hex} for entry in new]
+    added = [{"time": timestamp(), **entry, **stamp, "id": uuid.uuid4().hex} for entry in new]
     with _opened(state_folder()) as own:
         _merge(own, beside := _with_ids(data, read_ledger(data.folder)))
         ids = {entry["id"] for entry in beside}
@@ -171,7 +170,3 @@ def _opened(folder: Path) -> Iterator[list[Entry]]:
         yield entries
         if entries != before:
             write_stored(folder / LEDGER, FORMAT, {"entries": entries})
-
-
-def _now() -> str:
-    return datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")

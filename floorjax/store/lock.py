@@ -1,13 +1,12 @@
 """The lock: hashes, taken before the test, of everything that could be tuned to it."""
 
-import datetime
 from collections.abc import Sequence
 from pathlib import Path
 
 from floorjax.base.errors import FloorjaxError, listed
 from floorjax.base.hashing import hash_file, hash_folder, hash_value
 from floorjax.base.reading import read_stored
-from floorjax.base.writing import write_stored
+from floorjax.base.writing import timestamp, write_stored
 
 FORMAT = 1
 LOCK = "lock.json"
@@ -23,8 +22,7 @@ def write_lock(folder: Path, parts: Sequence[Path]) -> str:
     """Locks these files and folders inside `folder`, and returns the lock's digest. A lock is never replaced."""
     if not (folder / LOCK).exists() and not _frozen_study_around(folder):
         hashes = {part.relative_to(folder).as_posix(): _hash(part) for part in parts}
-        now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
-        write_stored(folder / LOCK, FORMAT, {"time": now, "digest": hash_value(hashes), "hashes": hashes})
+        write_stored(folder / LOCK, FORMAT, {"time": timestamp(), "digest": hash_value(hashes), "hashes": hashes})
     return verify_lock(folder, parts)
 
 

@@ -14,12 +14,14 @@ def test_every_caveat_reaches_the_status():
         "Earlier looks at the test split: 3.",
         "Trained on 4 of the scored recordings: this is not a held-out result.",
         "DINOv2 tracks cannot tell who is speaking: a probe is at chance.",
+        "EgoSpeak's figures are not comparable: they were selected on test.",
         "Some remark of a later release. It goes on.",
         "Protocol v2, settings 34cd.",
     ]
     assert status_of(caveats) == (
         "oracle, locked test, earlier looks at the test split: 3, trained on 4 of the scored recordings, "
-        "DINOv2 tracks cannot tell who is speaking, some remark of a later release"
+        "DINOv2 tracks cannot tell who is speaking, EgoSpeak's figures are not comparable, "
+        "some remark of a later release"
     )
 
 

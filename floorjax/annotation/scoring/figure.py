@@ -122,8 +122,8 @@ def _cases_table(draws: Mapping[str, Draw], runs: Sequence[str]) -> Table:
 def _draw(
     data: PreparedDataset, draws: Mapping[str, Draw], runs: Sequence[str], timing: Timing, remark: str
 ) -> matplotlib.figure.Figure:
-    figure = matplotlib.figure.Figure(figsize=(7.2, 7.9))
-    grid = figure.add_gridspec(3, 2, left=0.075, right=0.985, top=0.945, bottom=0.005, hspace=0.23, wspace=0.2)
+    figure = matplotlib.figure.Figure(figsize=(7.2, 8.15))
+    grid = figure.add_gridspec(3, 2, left=0.075, right=0.985, top=0.915, bottom=0.005, hspace=0.23, wspace=0.2)
     for cell, (panel, draw) in zip(grid, draws.items(), strict=False):  # type: ignore[call-overload]
         rows = cell.subgridspec(4, 1, height_ratios=(0.85, 1.1, 0.42, 0.85), hspace=0.08)
         activity, forecasts, words = (figure.add_subplot(rows[index]) for index in (0, 1, 3))

@@ -38,8 +38,8 @@ def analyse(results: Results) -> Analysis:
         paper_tables.append(tables.counterfactuals_for_paper(table, headline))
     chosen = results.config.headline == CHOOSE_ON_DEV and bool(headline) and not results.access
     remarks = [f"Headline chosen on the scored recordings: {headline} had the fewest false entries."] if chosen else []
-    analysis = Analysis(summary, details=[*details, costs], remarks=remarks, paper_tables=paper_tables)
 
+    leading, forest = [], None
     arms, rules = Arms(BASE, POOLED, TEMPORAL, headline), results.config.verdict
     if set(arms) <= set(variants):
         lines = lines_of(arms, evidence := gather(comparison, arms), rules)
@@ -47,12 +47,19 @@ def analyse(results: Results) -> Analysis:
             summary["verdict"], summary["verdict_reasons"] = decide(evidence, rules)
         summary |= {"evidence": evidence_summary(comparison, lines), "verdict_rules": rules.plain()}
         remarks += _unlike_arms(results, arms)
-        analysis = analysis._replace(leading=[evidence_table(comparison, lines)], forest=evidence_forest(arms, lines))
+        leading, forest = [evidence_table(comparison, lines)], evidence_forest(arms, lines)
     positives = comparison.models[variants[0]][0].metrics["response"]["denominators"]["recall"]
     counts = {"positives": positives, "recordings": len(results.truth.names), "seeds": len(results.config.seeds)}
     summary["verdict_counts"], verdict = counts, summary["verdict"]
-    finding = Finding(f"Verdict: {verdict or 'none'}", [MEANINGS[verdict], *summary["verdict_reasons"]])
-    return analysis._replace(finding=finding)
+    return Analysis(
+        summary=summary,
+        finding=Finding(f"Verdict: {verdict or 'none'}", [MEANINGS[verdict], *summary["verdict_reasons"]]),
+        leading=leading,
+        details=[*details, costs],
+        remarks=remarks,
+        paper_tables=paper_tables,
+        forest=forest,
+    )
 
 
 def _unlike_arms(results: Results, arms: Arms) -> list[str]:
