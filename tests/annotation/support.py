@@ -92,7 +92,7 @@ def screen_of(session, subject):
 
 def answer(session, screen, subtype="", choice=None, **fields):
     """Decides what a screen shows, however old the screen is."""
-    shown = {key: screen[key] for key in ("desk", "subject", "seen")}
+    shown = {key: screen[key] for key in ("session", "subject", "seen")}
     return session.decide(Submission(**shown, subtype=subtype, choice=choice, **fields))
 
 
@@ -101,7 +101,7 @@ def give(session, subject, subtype="", choice=None, **fields):
 
 
 def undo(session):
-    return session.undo(Undo(desk=session.name, decision=session.next_after(-1)["history"][0]["id"]))
+    return session.undo(Undo(session=session.name, decision=session.next_after(-1)["history"][0]["id"]))
 
 
 def decide(store, labels, reviewer="ann", mode="review"):

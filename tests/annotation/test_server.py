@@ -21,7 +21,7 @@ def client(store):
 def decision(store):
     with open_session(store) as session:
         seen = screen_of(session, PAUSE)["seen"]
-    return {"desk": "ann in review mode", "subject": PAUSE, "seen": seen, "subtype": "not_a_turn"}
+    return {"session": "ann in review mode", "subject": PAUSE, "seen": seen, "subtype": "not_a_turn"}
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1:8750", "localhost:50123", "[::1]:9", "localhost"])
@@ -65,7 +65,7 @@ def test_the_address_may_be_a_link_on_any_site_or_be_typed_without_its_last_slas
 
 def test_bad_requests_change_nothing(client, store, decision):
     assert client.post("/key/api/decide", data=decision).status_code == 415
-    assert "subject" in client.post("/key/api/decide", json={"desk": "x"}).json["error"]
+    assert "subject" in client.post("/key/api/decide", json={"session": "x"}).json["error"]
     assert client.get("/key/store.py").status_code == client.get("/key/media/dinner/0").status_code == 404
     assert not confirmed_labels(store)
     with client.get("/key/") as page:
@@ -101,6 +101,7 @@ def test_only_the_recording_s_own_media_is_served(tmp_path):
         ),
         (["IS1008a.Mix-Headset.wav", "IS1008a.WAV", "IS1008a.Corner.mp4"], ["IS1008a.WAV", "IS1008a.Corner.mp4"], ""),
         (["IS1008a.Headset-0.wav", "IS1008a.Headset-1.wav"], [], "Any of IS1008a.Headset-0.wav, IS1008a.Headset-1.wav"),
+        (["IS1008a.Headset-0.wav", "IS1008a.mix-lapel.wav"], ["IS1008a.mix-lapel.wav"], ""),
         (["IS1008ab.wav", "IS1008a.b.wav", "IS1008a.txt"], [], "has no file like IS1008a.wav"),
     ],
 )

@@ -50,12 +50,12 @@ def test_an_undo_takes_back_only_the_reviewer_s_own_latest_decision(store):
     decide(store, {ANSWER: "resumption", HANDOVER: "not_a_turn"})
     decide(store, {PAUSE: "not_a_turn"}, "bob")
     with open_session(store) as session:
-        older, _, bobs = (Undo(desk=session.name, decision=entry.id) for entry in session.log.entries)
+        older, _, bobs = (Undo(session=session.name, decision=entry.id) for entry in session.log.entries)
         for request in (older, bobs):
             shown = session.undo(request)
             assert "Not undone" in shown["problem"] and shown["subject"] == HANDOVER
         with pytest.raises(FloorjaxError, match="no such decision"):
-            session.undo(Undo(desk=session.name, decision="unknown"))
+            session.undo(Undo(session=session.name, decision="unknown"))
     assert len(logged(store)) == 3
 
 
@@ -66,7 +66,7 @@ def test_a_stale_tab_or_process_overwrites_nothing(store):
         shown = answer(other, stale, "resumption")
         assert "another tab" in shown["problem"] and shown["own"]["subtype"] == "response" and shown["done"] == 1
         with pytest.raises(FloorjaxError, match="now running for ann"):
-            other.decide(Submission(desk="bob in review mode", subject=PAUSE, seen="", subtype="not_a_turn"))
+            other.decide(Submission(session="bob in review mode", subject=PAUSE, seen="", subtype="not_a_turn"))
     assert len(logged(store)) == 1
 
 

@@ -104,12 +104,12 @@ def test_a_latecomer_is_told_whose_work_it_is_and_can_give_a_second_opinion(stor
         end = bob.next_after(-1)
         assert "Decided by ann 10, and none by you" in end["summary"]
         assert end["steps"] == [{"text": "Give a second opinion on 10 items", "mode": "second_opinion"}]
-        screen = bob.switch(Switch(desk=bob.name, mode="second_opinion"))
+        screen = bob.switch(Switch(session=bob.name, mode="second_opinion"))
         assert (screen["subject"], screen["done"], screen["reviews"]) == (ANSWER, 0, [])
         answer(bob, screen, "ambiguous")
         assert "disputed with ann" in give(bob, NOD, "resumption")["notice"]
         with pytest.raises(FloorjaxError, match="switches only"):
-            bob.switch(Switch(desk=bob.name, mode="blind"))
+            bob.switch(Switch(session=bob.name, mode="blind"))
     rows = exported(store)
     assert rows[ANSWER]["reviewers"] == ["ann", "bob"] and rows[NOD]["status"] == "disputed"
     with open_session(store, "cy", "second_opinion") as cy, open_session(store, "ann", "second_opinion") as ann:

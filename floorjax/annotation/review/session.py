@@ -24,7 +24,7 @@ Screen = dict[str, Any]
 class Submission(Settings):
     """A decision as the page posts it: a subtype and choice for an item, or marks for a stretch."""
 
-    desk: str  # the name of the session that served the page
+    session: str  # the name of the session that served the page
     subject: str
     seen: str  # the digest of the labels that the page showed
     subtype: str = ""
@@ -36,14 +36,14 @@ class Submission(Settings):
 class Undo(Settings):
     """A request to take back one decision. It names it, so sending it twice takes back no more."""
 
-    desk: str
+    session: str
     decision: str
 
 
 class Switch(Settings):
     """A request to go on in another mode."""
 
-    desk: str
+    session: str
     mode: str
 
 
@@ -83,7 +83,7 @@ class ReviewSession:
     def switch(self, request: Switch) -> Screen:
         """Goes on in another mode. The blind modes are only ever started on purpose, and are never left by a click."""
         if request.mode != self.mode:
-            self._check_desk(request.desk)
+            self._check_session(request.session)
             if not {self.mode, request.mode} <= set(SWITCHABLE):
                 raise FloorjaxError(f"The page switches only between {listed(SWITCHABLE)}.")
             self.close()
@@ -131,7 +131,7 @@ class ReviewSession:
         claims.claim(self.store, self.reviewer, self.mode, subjects)
 
     def _frame(self, position: int) -> Screen:
-        who = {"desk": self.name, "reviewer": self.reviewer, "mode": self.mode}
+        who = {"session": self.name, "reviewer": self.reviewer, "mode": self.mode}
         return who | overview(self.queue) | {"position": position}
 
     def _screen(self, position: int) -> Screen:
@@ -171,7 +171,7 @@ class ReviewSession:
 
         Nothing is saved if the subject's labels are no longer those that the page showed.
         """
-        self._check_desk(submission.desk)
+        self._check_session(submission.session)
         if (position := self.queue.positions.get(subject := submission.subject)) is None:
             raise FloorjaxError("That is not in the queue. Reload the page.")
         with self.store.transaction():
@@ -213,7 +213,7 @@ class ReviewSession:
 
     def undo(self, request: Undo) -> Screen:
         """Takes back the reviewer's latest decision in this queue, and shows its subject."""
-        self._check_desk(request.desk)
+        self._check_session(request.session)
         with self.store.transaction():
             self._refresh()
             named = next((each for each in reversed(self.log.entries) if each.id == request.decision), None)
@@ -229,8 +229,8 @@ class ReviewSession:
         problem = "Not undone: your latest decision was not the one that the page showed. This is it."
         return self.screen(self.queue.positions[(latest or named).subject]) | {"problem": problem}
 
-    def _check_desk(self, desk: str) -> None:
-        if desk != self.name:
+    def _check_session(self, session: str) -> None:
+        if session != self.name:
             raise FloorjaxError(f"Not saved: the server is now running for {self.name}. Reload the page.")
 
 

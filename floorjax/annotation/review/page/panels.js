@@ -20,7 +20,7 @@ export function showHeader(screen) {
   fill("title", screen.title);
   fill("question", screen.question ?? "");
   const byWhom = screen.done_by ? ` (${screen.done_by})` : "";
-  fill("progress", `${screen.desk} · ${count(done)} of ${count(total)} done${byWhom}`);
+  fill("progress", `${screen.session} · ${count(done)} of ${count(total)} done${byWhom}`);
   byId("progress").title = screen.counted;
   const left = pace && done < total ? ` · ${duration(pace.seconds_left)} left at your rate` : "";
   fill("pace", pace ? `${count(pace.per_hour)} an hour${left}` : "");

@@ -92,11 +92,11 @@ function onceSeen(action, wait = SEE_ITEM_MS) {
 }
 
 function submit(fields) {
-  call("decide", {desk: screen.desk, subject: screen.subject, seen: screen.seen, ...fields});
+  call("decide", {session: screen.session, subject: screen.subject, seen: screen.seen, ...fields});
 }
 
 function commonControls() {
-  const {position, history, desk} = screen;
+  const {position, history, session} = screen;
   const [back, skip] = screen.stretch ? ["b", "k"] : ["ArrowLeft", "ArrowRight"];
   const entries = history.map(entry => ({...entry, run: () => call(`at/${entry.position}`)}));
   const older = entries[(history.findIndex(entry => entry.position === position) + 1) % history.length];
@@ -106,7 +106,7 @@ function commonControls() {
     navigation: [
       {key: back, text: "Back", repeats: true, disabled: !screen.total, run: () => call(`before/${position}`)},
       {key: skip, text: "Skip", repeats: true, disabled: !screen.subject, run: () => call(`after/${position}`)},
-      {key: "u", text: "Undo", disabled: !history.length, run: () => call("undo", {desk, decision: history[0].id})},
+      {key: "u", text: "Undo", disabled: !history.length, run: () => call("undo", {session, decision: history[0].id})},
       ...draft.isInitial ? [] : [{key: "Escape", text: "Reset", run: () => edit(Draft.initial(screen))}],
     ],
     playback: !screen.subject || screen.no_media ? [] : [
@@ -117,7 +117,7 @@ function commonControls() {
 }
 
 function endingControls() {
-  const take = ({mode, position}) => mode ? call("switch", {desk: screen.desk, mode}) : call(`at/${position}`);
+  const take = ({mode, position}) => mode ? call("switch", {session: screen.session, mode}) : call(`at/${position}`);
   return {steps: screen.steps.map((step, index) => ({...step, key: `${index + 1}`, run: onceSeen(() => take(step))}))};
 }
 
