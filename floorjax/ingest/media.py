@@ -1,17 +1,15 @@
 """Finds a prepared dataset's audio and video."""
 
-import collections
-from collections.abc import Mapping
 from pathlib import Path
 
 from floorjax.base.errors import FloorjaxError, listed
-from floorjax.base.names import clean_name
 from floorjax.base.progress import progress
 from floorjax.base.reading import is_present
 from floorjax.corpora.registry import facts_of
 from floorjax.extraction.decoding import AUDIO, VIDEO, whole_file
+from floorjax.ingest.media_index import MediaIndex, best_named
 from floorjax.store.prepared import PreparedDataset
-from floorjax.timeline.recording import AUDIO_SUFFIXES, MIX_SUFFIXES, VIDEO_SUFFIXES, MediaFile
+from floorjax.timeline.recording import MediaFile
 
 
 def find_media(data: PreparedDataset, folder: Path | None) -> dict[str, list[MediaFile]]:
@@ -26,14 +24,10 @@ def find_media(data: PreparedDataset, folder: Path | None) -> dict[str, list[Med
         root = folder / below if (folder / below).is_dir() else folder
         found = {name: _listed(root, data.recording(name).media) for name in progress(data.entries, "finding media")}
     else:
-        by_stem = collections.defaultdict(list)
-        for path in sorted(folder.rglob("*")):
-            if path.suffix.lower() in AUDIO_SUFFIXES + VIDEO_SUFFIXES and is_present(path):
-                by_stem[clean_name(path.stem)].append(path)
-        found = {}
+        index, found = MediaIndex(folder.rglob("*")), {}
         for name in progress(data.entries, "finding media"):
             links = data.recording(name).media if facts.links_media else ()
-            found[name] = _linked(folder, links, by_stem) or _unlinked(name, links, _namesakes(name, by_stem))
+            found[name] = _linked(folder, links, index) or _unlinked(name, links, index)
     if not any(found.values()):
         first = data.recording(next(iter(data.entries)))
         example = first.media[0].path if first.media else f"{first.name}.wav or {first.name}.mp4"
@@ -41,22 +35,17 @@ def find_media(data: PreparedDataset, folder: Path | None) -> dict[str, list[Med
     return found
 
 
-def _namesakes(name: str, by_stem: Mapping[str, list[Path]]) -> list[Path]:
-    """The files with the recording's plain name, or else with that of a mix of all its microphones."""
-    return next(filter(None, (by_stem.get(clean_name(name) + suffix) for suffix in ("", *MIX_SUFFIXES))), [])
-
-
 def _listed(root: Path, files: tuple[MediaFile, ...]) -> list[MediaFile]:
     present = (file._replace(path=str(root / file.path)) for file in files if is_present(root / file.path))
     return [file for file in present if any(held.kind == file.kind for held in whole_file(Path(file.path)))]
 
 
-def _linked(folder: Path, links: tuple[MediaFile, ...], by_stem: Mapping[str, list[Path]]) -> list[MediaFile]:
+def _linked(folder: Path, links: tuple[MediaFile, ...], index: MediaIndex) -> list[MediaFile]:
     """Each is where its link says, or else the one file of its name under the folder."""
     moved = []
     for link in links:
         path = Path(link.path)
-        alike = [each for each in by_stem.get(clean_name(path.stem), ()) if each.suffix == path.suffix]
+        alike = index.named_like(path)
         if len(alike) > 1 and not is_present(folder / path):
             raise FloorjaxError(f"{listed(alike)}: each could be {path.name}; keep one under --media")
         moved.append(link._replace(path=str(alike[0].absolute())) if alike and not is_present(folder / path) else link)
@@ -66,9 +55,9 @@ def _linked(folder: Path, links: tuple[MediaFile, ...], by_stem: Mapping[str, li
     return files
 
 
-def _unlinked(name: str, links: tuple[MediaFile, ...], paths: list[Path]) -> list[MediaFile]:
+def _unlinked(name: str, links: tuple[MediaFile, ...], index: MediaIndex) -> list[MediaFile]:
     """Where linked files start at different times, it is not known when another one does."""
-    return [] if any(link.start for link in links) else _named(name, paths)
+    return [] if any(link.start for link in links) else _named(name, best_named(name, index.named_after(name)))
 
 
 def _named(name: str, paths: list[Path]) -> list[MediaFile]:

@@ -20,7 +20,6 @@ MAX_PARTICIPANTS = 64
 _TELLING_TURNS = 10
 AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".m4a", ".sph")
 VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov", ".webm", ".avi")
-MIX_SUFFIXES = (".Mix-Headset", ".Mix-Lapel")  # AMI's names for all microphones together, the better first
 # Names become file names, so they may hold no separator or control character and may not hide the file.
 _UNSAFE_NAME = re.compile(r"^$|^\.|[/\\\x00-\x1f]|.{101}")
 

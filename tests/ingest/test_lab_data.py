@@ -123,6 +123,17 @@ def test_a_linked_videos_sound_stands_in_for_a_missing_file(tmp_path):
     assert sorted(file[:3] for file in files) == [(kind, str(tmp_path / "cam.mp4"), 300) for kind in ("audio", "video")]
 
 
+def test_a_mix_of_the_microphones_is_extracted_but_never_one_headset(tmp_path):
+    source = write_elan(tmp_path / "a.eaf", {"A": [(0, 900, "")], "B": [(1000, 2000, "")]})
+    data = prepare("elan", tmp_path / "data", source)
+    write_wav(tmp_path / "a.Headset-0.wav", np.zeros(1600), 16_000)
+    with pytest.raises(FloorjaxError, match="holds none of the media"):
+        find_media(data, tmp_path)
+    for name in ("a.mix-lapel.wav", "a.Mix-Headset.wav", "a.wav"):  # each is better than the last
+        path = write_wav(tmp_path / name, np.zeros(1600), 16_000)
+        assert [file.path for file in find_media(data, tmp_path)["a"]] == [str(path)]
+
+
 def test_events_as_tiers(lab, tmp_path):
     events = [x for x in find_events(lab.recording("x").views[0], "pre", lab.protocol) if x.family == "response"]
     for _ in range(2):

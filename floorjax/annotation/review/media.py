@@ -1,8 +1,7 @@
 """Finds the files from which the page plays a recording. The browser seeks in them, so nothing is decoded here."""
 
-import collections
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +10,9 @@ from floorjax.annotation.transcript import Span
 from floorjax.base.errors import FloorjaxError, listed
 from floorjax.base.names import clean_name
 from floorjax.base.reading import is_present
+from floorjax.ingest.media_index import KIND_OF_SUFFIX, MediaIndex, best_named, recording_names
 from floorjax.timeline.clock import MAX_DURATION_MS
-from floorjax.timeline.recording import AUDIO_SUFFIXES, MIX_SUFFIXES, VIDEO_SUFFIXES, MediaFile
-
-_KINDS = dict.fromkeys(AUDIO_SUFFIXES, "audio") | dict.fromkeys(VIDEO_SUFFIXES, "video")
+from floorjax.timeline.recording import MediaFile
 
 
 class Media:
@@ -26,22 +24,18 @@ class Media:
         remembered = store.get("media_folder")
         self.folder = folder.resolve() if folder else Path(remembered) if remembered else None
         self._listed = dict(store.query("SELECT name, media FROM recordings"))
-        self._by_clean_name = {clean_name(recording): recording for recording in self._listed}
-        self._by_file_name: dict[str, list[Path]] = collections.defaultdict(list)
-        self._named: dict[str | None, list[Path]] = collections.defaultdict(list)
+        self._clean_names = set(map(clean_name, self._listed))
         self._found: dict[str, list[MediaFile]] = {}
         # A remembered folder may be all of someone's home, so only a folder that was asked for is searched in depth.
-        for path in sorted(self.folder.glob("**/*" if folder else "*")) if self.folder else ():
-            if path.suffix.lower() in _KINDS and is_present(path):
-                self._by_file_name[path.name].append(path)
-                self._named[self._recording_of(path)].append(path)
+        self._index = MediaIndex(self.folder.glob("**/*" if folder else "*") if self.folder else ())
 
-    def _recording_of(self, path: Path) -> str | None:
-        """The recording that a file is named after, with or without inner suffixes, as in IS1008a.Mix-Headset.wav."""
-        name = clean_name(path.stem)
-        while name and name not in self._by_clean_name:
-            name = name.rpartition(".")[0]
-        return self._by_clean_name.get(name)
+    def _named(self, recording: str) -> list[Path]:
+        """The files named after this recording, less those of another whose name is longer."""
+        return [
+            path
+            for path in self._index.named_after(recording)
+            if next(filter(self._clean_names.__contains__, recording_names(path))) == clean_name(recording)
+        ]
 
     def files(self, recording: str) -> list[MediaFile]:
         """The files that the corpus lists for a recording and that are there or, with none, those named after it."""
@@ -60,17 +54,19 @@ class Media:
         files = []
         for file in self._in_corpus(recording):
             link = Path(file.path)
-            paths = self._by_file_name[link.name] if link.is_absolute() or ".." in link.parts else [folder / link]
+            paths = self._index.named_like(link) if link.is_absolute() or ".." in link.parts else [folder / link]
             if len(paths) == 1 and is_present(paths[0]):
                 files.append(file._replace(path=paths[0].relative_to(folder).as_posix()))
         return files
 
     def _named_after(self, folder: Path, recording: str) -> list[MediaFile]:
-        return [
-            MediaFile(kind, path.relative_to(folder).as_posix(), 0, MAX_DURATION_MS)
-            for kind in ("audio", "video")
-            if (path := _best(recording, [each for each in self._named[recording] if _kind(each) == kind]))
-        ]
+        """Of each kind, the best named file, or else the only one."""
+        files, named = [], self._named(recording)
+        for kind in ("audio", "video"):
+            paths = [path for path in named if KIND_OF_SUFFIX[path.suffix.lower()] == kind]
+            if best := paths if len(paths) == 1 else best_named(recording, paths):
+                files.append(MediaFile(kind, best[0].relative_to(folder).as_posix(), 0, MAX_DURATION_MS))
+        return files
 
     def clip(self, recording: str, window: Span) -> dict[str, Any]:
         """The page's data on a window's media: by kind, the files that cover it, and why there are none, if so."""
@@ -92,20 +88,7 @@ class Media:
             return f"To play clips, start with --media=FOLDER, in which a file is named like {recording}.wav or .mp4."
         if self.files(recording):
             return f"The file for this part of {recording} is not in {self.folder}."
-        if rivals := [path.name for path in self._named[recording]]:
+        if rivals := [path.name for path in self._named(recording)]:
             return f"Any of {listed(rivals, 3)} could be {recording}. Name the one to play {recording}.wav or .mp4."
         example = next((file.path for file in self._in_corpus(recording)), f"{recording}.wav")
         return f"{self.folder} has no file like {example}. Give the right folder with --media."
-
-
-def _kind(path: Path) -> str:
-    return _KINDS[path.suffix.lower()]
-
-
-def _best(recording: str, paths: Sequence[Path]) -> Path | None:
-    """The file with the recording's plain name, else a mix of all microphones, else the only one."""
-    for inner_suffix in ("", *MIX_SUFFIXES):
-        for path in paths:
-            if clean_name(path.stem).removeprefix(clean_name(recording)).lower() == inner_suffix.lower():
-                return path
-    return paths[0] if len(paths) == 1 else None
