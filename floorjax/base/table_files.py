@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from floorjax.base.errors import FloorjaxError, error_context, listed
-from floorjax.base.reading import MAX_TEXT_BYTES, read_bytes, read_text
+from floorjax.base.reading import read_bytes, read_text
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 MAX_WORKBOOK_BYTES = 32 << 20
@@ -23,21 +23,24 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def read_table(
-    path: Path, fit: Callable[[list[str]], int], separators: str = SEPARATORS, limit: int = MAX_TEXT_BYTES
-) -> list[Row]:
+def read_table(path: Path, fit: Callable[[list[str]], int], separators: str = SEPARATORS) -> list[Row]:
     """The rows under the separator, or on the sheet, that `fit` scores highest. It gives 0 to a row of no use."""
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
         return _sheet_rows(path, fit)
-    text = read_text(path, limit)
+    text = read_text(path)
+    with error_context(path):
+        return parse_table(text, fit, separators)
+
+
+def parse_table(text: str, fit: Callable[[list[str]], int], separators: str = SEPARATORS) -> list[Row]:
+    """The rows of delimited text, under the separator that `fit` scores highest."""
 
     def score(separator: str) -> int:
         return sum(fit(row.cells) for row in itertools.islice(_rows(text, separator, strict=False), _SAMPLE_ROWS))
 
-    with error_context(path):
-        if (separator := max(separators, key=score)) == "\t" and not _quotes_pair_up(text):
-            return list(_rows(text, separator, quoted=False))
-        return list(_rows(text, separator))
+    if (separator := max(separators, key=score)) == "\t" and not _quotes_pair_up(text):
+        return list(_rows(text, separator, quoted=False))
+    return list(_rows(text, separator))
 
 
 def _rows(text: str, separator: str, strict: bool = True, quoted: bool = True) -> Iterator[Row]:

@@ -12,7 +12,7 @@ from floorjax.base.hashing import hash_value
 from floorjax.base.names import clean_name, spelled_as
 from floorjax.base.reading import read_text
 from floorjax.base.settings import validated
-from floorjax.base.table_files import WORKBOOK_SUFFIXES, Row, read_table
+from floorjax.base.table_files import WORKBOOK_SUFFIXES, Row, parse_table, read_table
 
 SPLITS = ("train", "dev", "test")
 UNUSED = "unused"  # in no split; only `all` reaches it
@@ -37,11 +37,14 @@ def read_split(choice: str) -> dict[str, str]:
     path = Path(choice).expanduser()
     if choice in _named_files() or not path.is_file():
         return named_split(choice)
-    text = "" if path.suffix.lower() in WORKBOOK_SUFFIXES else read_text(path, MAX_SPLIT_BYTES)
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        rows = read_table(path, _fit)
+        with error_context(path):
+            return _assigned(_table_pairs(rows))
+    text = read_text(path, MAX_SPLIT_BYTES)
     is_json = path.suffix.lower() == ".json" or text.lstrip().startswith(("{", "["))
-    pairs = _json_pairs(text) if is_json else _table_pairs(read_table(path, _fit))
     with error_context(path):
-        return _assigned(pairs)
+        return _assigned(_json_pairs(text) if is_json else _table_pairs(parse_table(text, _fit)))
 
 
 def default_split(groups: Mapping[str, str]) -> dict[str, str]:
