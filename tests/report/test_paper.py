@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 
 from floorjax.report.paper import latex
+from floorjax.report.paper.collect import FOREST_KEY
+from floorjax.report.paper.figures import report_forest
 from floorjax.report.paper.folder import write_paper
-from floorjax.report.paper.source import Column, PaperTable, Row, Source
+from floorjax.report.paper.source import Column, Difference, Forest, PaperTable, Row, Source
 from tests.helpers import floorjax, refusal
 from tests.report.latex import problems
 
@@ -41,6 +43,15 @@ def test_users_choose_order_and_rename_and_their_text_stays_text(report, tmp_pat
     assert not problems(report / "paper", tmp_path)
     assert "only g_a, old, x" in refusal("paper", report=report, models="G+A")
     assert "has no paper/source.json" in refusal("paper", report=tmp_path)
+
+
+def test_a_reports_forest_marks_oracles_and_explains_its_intervals_once():
+    line = Difference(model="wearer_set", minus="g_a", value=-1, low=-2, high=0.5)
+    forest = Forest(caption=FOREST_KEY, panels={"points": [line]})
+    models = {"models": ["g_a", "wearer_set"], "oracles": ["wearer_set"]}
+    (shown,) = report_forest(Source(title="", caveats=[], method="Intervals are 95% ...", forest=forest, **models))
+    (label,) = shown.drawing.axes[0].get_yticklabels()
+    assert label.get_text() == "WearerSet (oracle) \N{MINUS SIGN} G+A" and shown.caption.count("95%") == 1
 
 
 def test_a_file_that_was_edited_by_hand_is_kept(report, tmp_path, capsys):

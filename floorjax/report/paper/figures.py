@@ -10,14 +10,18 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from floorjax.evaluation.comparison import shown_name
 from floorjax.evaluation.operating import HEADLINE, RECALLS
+from floorjax.report.document import Figure
 from floorjax.report.figures import HORIZON_SECONDS
 from floorjax.report.paper.latex import COLUMN_MM, PAGE_MM
-from floorjax.report.paper.source import Case, Curves, Difference, Forest
+from floorjax.report.paper.source import Case, Curves, Difference, Forest, Source
+from floorjax.report.paper.style import Style
 from floorjax.report.style import COLOURS, literal
 
 SHOWN_SECONDS = (-2.6, 2.4)  # of a case, from its cutoff
 _POINTS = 7
+_REPORT_MM = 160
 _RECALLS_SHOWN = (50, 95)  # nearer 100 every model fires on all events, which would flatten the rest
 _GUIDE: dict[str, Any] = {"color": "0.55", "linewidth": 0.6}
 _DASHES = ("-", (0, (4, 1.5)), (0, (1, 1)), (0, (5, 1.2, 1, 1.2)))
@@ -65,6 +69,18 @@ def forest_figure(
         axes.xaxis.set_major_locator(MaxNLocator(5))
         axes.set_xlabel(label, fontsize=_POINTS, labelpad=1, loc="right")
     return figure
+
+
+def report_forest(source: Source) -> list[Figure]:
+    """The forest plot, if there is one, for the HTML report. Oracles are marked as in its tables."""
+    if not source.forest:
+        return []
+
+    def name(model: str) -> str:
+        return shown_name(Style().name(model), model in source.oracles)
+
+    drawing = forest_figure(source.forest, name, _REPORT_MM, spare_mm=8)
+    return [Figure("forest", "The differences", drawing, source.forest.caption)]
 
 
 def strip_figure(cases: Sequence[Case], models: Sequence[str], name: Namer) -> matplotlib.figure.Figure:
