@@ -5,6 +5,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from floorjax.losses.cross_entropy import cross_entropy
 from floorjax.models.config import Objective
 
 
@@ -18,7 +19,7 @@ def dense_loss(objective: Objective, logits: jax.Array, states: jax.Array) -> ja
     """
     chex.assert_shape(logits, (*states.shape, 4 if objective == "four-state-ce" else 3))
     if objective == "four-state-ce":
-        return optax.softmax_cross_entropy(logits, jax.nn.one_hot(states, 4))
+        return cross_entropy(logits, states)
     targets = jnp.stack([states == 0, states % 2 == 1, states >= 2], axis=-1).astype(logits.dtype)
     if objective == "independent-bce":
         return optax.sigmoid_binary_cross_entropy(logits, targets).mean(axis=-1)

@@ -8,6 +8,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from floorjax.models.products import transposed_copy
+
 
 @functools.cache
 def has_bfloat16() -> bool:
@@ -32,13 +34,6 @@ def _dot(left: jax.Array, right: jax.Array) -> jax.Array:
     return jnp.dot(left, right, preferred_element_type=jnp.float32)
 
 
-def _transposed(half: jax.Array) -> jax.Array:
-    """Really moved in memory on a CPU, where XLA would multiply a transposed left operand in float32."""
-    if jax.default_backend() != "cpu":
-        return half.T
-    return jax.lax.optimization_barrier(half.T.ravel()).reshape(half.shape[::-1])
-
-
 def _forward(rows: jax.Array, kernel: jax.Array) -> tuple[jax.Array, tuple[jax.Array, jax.Array]]:
     rounded = rows.astype(jnp.bfloat16), kernel.astype(jnp.bfloat16)
     return _dot(*rounded), rounded
@@ -46,10 +41,10 @@ def _forward(rows: jax.Array, kernel: jax.Array) -> tuple[jax.Array, tuple[jax.A
 
 def _backward(rounded: tuple[jax.Array, jax.Array], gradient: jax.Array) -> tuple[jax.Array, jax.Array]:
     (rows, kernel), gradient = rounded, gradient.astype(jnp.bfloat16)
-    by_rows = _dot(gradient, _transposed(kernel))
+    by_rows = _dot(gradient, transposed_copy(kernel))
     if kernel.size < rows.size:  # then the result is cheaper to transpose than the rows
-        return by_rows, jax.lax.optimization_barrier(_dot(_transposed(gradient), rows)).T
-    return by_rows, _dot(_transposed(rows), gradient)
+        return by_rows, jax.lax.optimization_barrier(_dot(transposed_copy(gradient), rows)).T
+    return by_rows, _dot(transposed_copy(rows), gradient)
 
 
 _bf16_matmul.defvjp(_forward, _backward)

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from floorjax.models.transposed import product
+from floorjax.models.products import pairwise_dots, product, weighted_sums
 from floorjax.transforms.masked import Masked, zero_masked
 
 # Uniform draws compile much faster than Flax's default truncated normal.
@@ -57,11 +57,12 @@ def attend(queries: jax.Array, keys: jax.Array, values: jax.Array, mask: jax.Arr
     A query with no unmasked key gets zero.
     """
     chex.assert_equal_shape([keys, values])
-    scores = queries @ jnp.swapaxes(keys, -1, -2) / np.sqrt(keys.shape[-1])
+    chex.assert_equal_shape_prefix([queries, keys], keys.ndim - 2)
+    scores = pairwise_dots(queries, keys) / np.sqrt(keys.shape[-1])
     if mask is not None:
         chex.assert_shape(mask, keys.shape[:-1])
     weights = jax.nn.softmax(scores, where=None if mask is None else mask[..., None, :])
-    return weights @ values
+    return weighted_sums(weights, values)
 
 
 def trailing_window(rows: int, earlier: int) -> np.ndarray:

@@ -22,6 +22,8 @@ from floorjax.transforms.masked import Masked, NormStats, normalise
 Params = dict[str, Any]
 Shapes = Mapping[str, tuple[int, ...]]  # of one row, by role
 QUICK_COMPILE: dict[str, Any] = {"xla_backend_optimization_level": 0}  # for small programs that run only a few times
+if jax.__version_info__ < (0, 11):  # the last with XLA's old CPU code generator, which takes a third of the time
+    QUICK_COMPILE["xla_cpu_use_fusion_emitters"] = False
 _SMALL_BELOW = 1_000_000  # parameters
 
 

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from floorjax.models.layers import GRU, INIT, Dense, attend, trailing_window
+from floorjax.models.products import pairwise_dots
 from floorjax.transforms.masked import Masked, zero_masked
 
 QUERIES = ("floor", "address", "third_party")
@@ -71,7 +72,7 @@ class WearerSet(nn.Module):
 
         people = members[:, :, :slots]
         speaking, to_wearer = jnp.moveaxis(Dense(2, name="person_heads")(people), -1, 0)
-        to_people = Dense(width, name="addressee_query")(people) @ people.swapaxes(2, 3) / width
+        to_people = pairwise_dots(Dense(width, name="addressee_query")(people), people) / width
         addressing = jnp.concatenate([to_people, to_wearer[..., None]], axis=-1)
         outputs = SetOutputs(summary, speaking, addressing, present.any(axis=-1))
         return outputs, SetState(track_state, seen[:, -GRACE_ROWS:])

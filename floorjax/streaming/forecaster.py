@@ -16,7 +16,7 @@ from floorjax.features.stream import StreamSpec
 from floorjax.models import floor
 from floorjax.models.config import ModelConfig
 from floorjax.models.objective import predict, state_for
-from floorjax.models.transposed import transposed
+from floorjax.models.products import transposed
 from floorjax.protocol.events import FAMILIES
 from floorjax.protocol.settings import PROTOCOL_IDS, Timing
 from floorjax.runs.predict import TrainedModel

@@ -19,6 +19,7 @@ Tree = Any
 Loss = Callable[[Tree, Tree, Tree, jax.Array], Mapping[str, tuple[jax.Array, jax.Array]]]
 
 AXIS = "devices"
+_CPU_OPTIONS: dict[str, Any] = {"xla_backend_optimization_level": 2}  # compiles a fifth sooner than 3, and runs as fast
 _compiled: dict[Hashable, Callable[..., Any]] = {}
 _compiling: dict[Hashable, threading.Lock] = {}
 
@@ -122,7 +123,9 @@ def _compile(loss: Loss, config: Optimiser, arguments: tuple[Tree, ...]) -> Call
         steps = jax.vmap(steps, in_axes=(0, StepConstants(**by_run), 0, 0))
     mapped = jax.pmap(steps, AXIS, in_axes=(None, None, 0, None), out_axes=None, donate_argnums=0)
     # Only what is compiled ahead of time tells its memory, and JAX cannot do that across processes.
-    return mapped if jax.process_count() > 1 else mapped.lower(*arguments).compile()
+    if jax.process_count() > 1:
+        return mapped
+    return mapped.lower(*arguments).compile(_CPU_OPTIONS if jax.default_backend() == "cpu" else None)
 
 
 def shard(batches: Sequence[Tree], devices: int, steps: int) -> Tree:
