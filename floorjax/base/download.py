@@ -3,8 +3,6 @@
 import os
 from pathlib import Path
 
-import httpx
-
 from floorjax.base.errors import FloorjaxError, error_context
 from floorjax.base.hashing import hash_file
 from floorjax.base.progress import progress
@@ -29,6 +27,8 @@ def cached_download(url: str, sha256: str) -> Path:
 
 def download(url: str, sha256: str, path: Path) -> None:
     """Writes `path` only if the whole file arrives and has this digest."""
+    import httpx  # every command asks this module for the cache folder, and few download
+
     try:
         with atomic_file(path) as scratch:
             with httpx.stream("GET", url, follow_redirects=True, timeout=60) as reply, scratch.open("wb") as file:

@@ -47,6 +47,10 @@ def pdf_bytes(drawing: "matplotlib.figure.Figure", subject: str) -> bytes:
     """With TrueType fonts, since many venues refuse Matplotlib's default of Type 3."""
     import matplotlib
 
+    # The layout is made once, since it takes as long as a drawing and savefig would repeat it, with a trial drawing.
+    if engine := drawing.get_layout_engine():
+        engine.execute(drawing)
+        drawing.set_layout_engine(None)
     content = io.BytesIO()
     with matplotlib.rc_context({"pdf.fonttype": 42}):
         drawing.savefig(content, format="pdf", metadata={"CreationDate": None, "Subject": subject})
