@@ -19,7 +19,7 @@ from floorjax.timeline.clock import ROW_MS
 
 _MILLISECOND = Fraction(1, 1000)
 _VIDEO_RATE = 48_000
-_X264 = {"crf": "23", "preset": "superfast", "g": "100"}
+_X264 = {"crf": "23", "preset": "superfast", "g": "100", "x264-params": "bframes=0:weightp=0:scenecut=0:aq-mode=0"}
 
 
 def write_sound(path: Path, media: Media, rows: int) -> None:
@@ -48,7 +48,7 @@ def write_video(path: Path, media: Media, timeline: Timeline) -> None:
             if isinstance(frame, av.AudioFrame):
                 file.mux(sound.encode(frame))
             elif round(time_ms) > reached:
-                drawn = av.VideoFrame.from_numpy_buffer(paint(frame), format="rgb24")
+                drawn = av.VideoFrame.from_numpy_buffer(paint(frame), format="yuv420p")
                 drawn.pts = reached = round(time_ms)
                 drawn.time_base = _MILLISECOND
                 file.mux(video.encode(drawn))

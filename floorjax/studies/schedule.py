@@ -60,8 +60,10 @@ def work_through(fits: Sequence[Fit], data: PreparedDataset, out: Path, capacity
     """Trains the fits that are missing, each after the one that it starts from, and checks the finished ones."""
     announce_devices()
     models = {fit.config.model for fit in fits if not is_finished(fit.folder)}
-    sizes = (count_params(param_shapes(model, InputPipeline(data, model.inputs).shapes)) for model in models)
-    capacity = capacity or capacity_for(max(sizes, default=1))
+    shapes = {model: param_shapes(model, InputPipeline(data, model.inputs).shapes) for model in models}
+    capacity = capacity or capacity_for(max(map(count_params, shapes.values()), default=1))
+    # Models of many layers take longest, so they start first, and no thread is left alone with one at the end.
+    fits = sorted(fits, key=lambda fit: -len(jax.tree.leaves(shapes.get(fit.config.model))))
     try:
         return _work_through(fits, data, out, capacity)
     except Exception as error:

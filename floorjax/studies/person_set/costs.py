@@ -3,13 +3,14 @@
 import functools
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from floorjax.base.progress import progress
 from floorjax.base.tables import Cell, Number, Table
+from floorjax.base.threads import thread_pool, usable_cores
 from floorjax.models.objective import blank_inputs, predict, state_for
 from floorjax.report.paper.source import Column, PaperTable, Row
 from floorjax.runs.predict import forecast
@@ -40,12 +41,16 @@ class Costs(NamedTuple):
 
 def cost_tables(results: Results) -> tuple[Table, PaperTable]:
     """Each variant's size, time and memory. Times differ from call to call, so they stay out of the summary."""
-    measured: dict[object, Costs] = {}
+    members = {variant: results.members(variant, results.config.seeds[0])[0] for variant in results.variants}
+    by_model = {run.config.model: (run, names) for run, names in members.values()}
+    with thread_pool(usable_cores()) as pool:
+        steps = list(pool.map(lambda member: _compiled_step(member[0], results.data), by_model.values()))
+    measured = {
+        run.config.model: _measure(step, run, results.data, names)
+        for step, (run, names) in zip(progress(steps, "timing"), by_model.values(), strict=True)
+    }
     cells: dict[str, list[Cell]] = {}
-    for variant in progress(results.variants, "timing"):
-        run, names = results.members(variant, results.config.seeds[0])[0]
-        if run.config.model not in measured:
-            measured[run.config.model] = measure_costs(run, results.data, names)
+    for variant, (run, _) in members.items():
         p50, p95, rate, memory = measured[run.config.model]
         cells[variant] = [
             run.result.trainable_parameters,
@@ -71,17 +76,20 @@ def cost_tables(results: Results) -> tuple[Table, PaperTable]:
     )
 
 
-def measure_costs(run: Run, data: PreparedDataset, names: Sequence[str]) -> Costs:
+def _first_arguments(run: Run, data: PreparedDataset) -> tuple[Any, ...]:
+    """Those of `predict` for one blank row."""
+    model, inputs = run.model, blank_inputs(run.pipeline(data).shapes)
+    return *jax.device_put((model.params, model.norm_stats)), inputs, state_for(model.config, inputs), np.zeros(1, bool)
+
+
+def _compiled_step(run: Run, data: PreparedDataset) -> jax.stages.Compiled:
+    return jax.jit(functools.partial(predict, run.config.model)).lower(*_first_arguments(run, data)).compile()
+
+
+def _measure(step: jax.stages.Compiled, run: Run, data: PreparedDataset, names: Sequence[str]) -> Costs:
     """Times single decisions, and the offline forecast of these recordings."""
-    model, pipeline = run.model, run.pipeline(data)
-    weights, inputs, reset_mask = (
-        jax.device_put((model.params, model.norm_stats)),
-        blank_inputs(pipeline.shapes),
-        np.zeros(1, bool),
-    )
-    state = state_for(model.config, inputs)
-    step = jax.jit(functools.partial(predict, model.config)).lower(*weights, inputs, state, reset_mask).compile()
-    seconds = []
+    model, pipeline, seconds = run.model, run.pipeline(data), []
+    *weights, inputs, state, reset_mask = _first_arguments(run, data)
     for _ in range(_DECISIONS):
         began = time.perf_counter()
         prediction, state = step(*weights, inputs, state, reset_mask)
