@@ -88,10 +88,10 @@ def _meeting(files: _Files, name: str, people: dict[str, str], tally: Tally) -> 
         tokens = list(files.elements(f"words/{name}.{agent}.words.xml"))
         looks = [] if name in _SCRAMBLED_GAZE else list(files.elements(f"focus/{name}.{agent}.foa.xml"))
         with error_context(f"{files.source}: {name}.{agent} has a bad time or reference", ValueError, LookupError):
-            words, timed_looks = list(_words(tokens, acts[agent], agent, listeners)), list(_looks(looks, agent))
-        tally.add("words with no times or no length, dropped", name, sum(map(_is_word, tokens)) - len(words))
+            words, timed_looks = _words(tokens, acts[agent], agent, listeners), list(_looks(looks, agent))
+        tally.add("words with no times or no length, dropped", name, words.count(None))
         tally.add("gaze intervals with no times or no length, dropped", name, len(looks) - len(timed_looks))
-        utterances += words
+        utterances += filter(None, words)
         gaze += timed_looks
     duration = max((spoken.end for spoken in utterances), default=0)
     return Recording(
@@ -110,24 +110,23 @@ def _meeting(files: _Files, name: str, people: dict[str, str], tally: Tally) -> 
 
 def _words(
     tokens: list[etree._Element], acts: list[etree._Element], agent: str, listeners: set[str] | None
-) -> Iterator[Utterance]:
+) -> list[Utterance | None]:
+    """None stands for a word that has no times or no length."""
     position = {token.get(f"{_NITE}id"): index for index, token in enumerate(tokens)} if acts else {}
     labels: list[tuple[tuple[str, ...] | None, str]] = [(None, "")] * len(tokens)
-    for act in acts:
-        pointer = act.find(f"{_NITE}pointer")
+    for element in acts:
+        pointer = element.find(f"{_NITE}pointer")
         kind = "" if pointer is None else _ID.findall(pointer.attrib["href"])[0]
-        label = _target(act.get("addressee"), listeners), "backchannel" if kind == _BACKCHANNEL else kind
-        for child in act.iterfind(f"{_NITE}child"):
+        label = _target(element.get("addressee"), listeners), "backchannel" if kind == _BACKCHANNEL else kind
+        for child in element.iterfind(f"{_NITE}child"):
             ends = _ID.findall(child.attrib["href"])
             first, last = position[ends[0]], position[ends[-1]]
             labels[first : last + 1] = [label] * (last + 1 - first)
-    for token, label in zip(tokens, labels, strict=True):
-        if _is_word(token) and (times := _times(token)):
-            yield Utterance(agent, *times, token.text or "", *label)
-
-
-def _is_word(token: etree._Element) -> bool:
-    return token.tag == "w" and token.get("punc") is None
+    return [
+        Utterance(agent, times[0], times[1], token.text or "", target, act) if (times := _times(token)) else None
+        for token, (target, act) in zip(tokens, labels, strict=True)
+        if token.tag == "w" and token.get("punc") is None
+    ]
 
 
 def _target(addressee: str | None, listeners: set[str] | None) -> tuple[str, ...] | None:

@@ -1,6 +1,9 @@
 """Privileged streams, made from the annotations up to each row's cutoff. Speech is never bridged."""
 
+import collections
+import functools
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +15,14 @@ from floorjax.timeline.recording import Recording, View
 
 TOKEN_MS = 50
 HISTORY_ROWS = 10
+
+
+class _Person(NamedTuple):
+    """What the streams read of one participant, whoever the wearer is."""
+
+    speech: np.ndarray  # (rows,): the share of each row
+    speech_to: dict[str, list[tuple[int, int]]]  # by the one person addressed
+    looks_at: dict[str | None, list[tuple[int, int]]]
 
 
 def oracle_streams(recordings: Sequence[Recording]) -> Iterator[tuple[StreamSpec, Iterator[Block]]]:
@@ -46,8 +57,9 @@ def person_activity(view: View, slots: int) -> Block:
     values = np.zeros((recording.rows, slots, 4), np.float32)
     mask = np.zeros((recording.rows, slots), bool)
     for slot, person in enumerate(view.others):
-        values[:, slot, 0] = share(recording.speech[person], recording.rows)
-        values[:, slot, 1:] = _gaze(view, person)
+        values[:, slot, 0] = _people(recording)[person].speech
+        if recording.gaze:
+            values[:, slot, 1:] = _gaze(view, person)
         mask[:, slot] = recording.in_view[person]
     return Block(view.name, values, mask, view.others)
 
@@ -56,7 +68,7 @@ def pooled_gaze(view: View) -> Block:
     """(rows, 3): the mean gaze of the non-wearers in view. It is masked in recordings that have no gaze annotation."""
     recording = view.recording
     total, seen = np.zeros((recording.rows, 3)), np.zeros((recording.rows, 1))
-    for person in view.others:
+    for person in view.others if recording.gaze else ():
         total += _gaze(view, person) * recording.in_view[person][:, None]
         seen += recording.in_view[person][:, None]
     return Block(view.name, total / np.maximum(seen, 1), np.full(recording.rows, bool(recording.gaze)))
@@ -68,14 +80,15 @@ def visible_speech(view: View) -> Block:
     The mask marks the bins in which anyone is in view.
     """
     recording = view.recording
-    now = np.zeros((recording.rows, 2), np.float16)
+    speech, addressed = np.zeros((2, recording.rows))
     anyone = np.zeros(recording.rows, bool)
-    to_wearer = [spoken for spoken in recording.utterances if spoken.target == (view.wearer,)]
     for person in view.others:
-        addressed = intervals.union([(spoken.start, spoken.end) for spoken in to_wearer if spoken.speaker == person])
-        shares = np.stack([share(speech, recording.rows) for speech in (recording.speech[person], addressed)], axis=1)
-        now = np.maximum(now, (shares * recording.in_view[person][:, None]).astype(np.float16))
-        anyone |= recording.in_view[person]
+        own, in_view = _people(recording)[person], recording.in_view[person]
+        speech = np.maximum(speech, own.speech * in_view)
+        if pairs := own.speech_to.get(view.wearer):
+            addressed = np.maximum(addressed, share(intervals.union(pairs), recording.rows) * in_view)
+        anyone |= in_view
+    now = np.stack([speech, addressed], axis=1).astype(np.float16)
     past = np.arange(recording.rows)[:, None] + np.arange(1 - HISTORY_ROWS, 1)
     same_span = past * ROW_MS >= np.maximum(recording.span_start, 0)[:, None]
     past = np.maximum(past, 0)
@@ -88,11 +101,25 @@ def _activity_steps(view: View, step_ms: int) -> Block:
     return Block(view.name, np.stack(shares, axis=1).reshape(rows, per_row, 2), np.ones(rows, bool))
 
 
+@functools.lru_cache(maxsize=1)  # a recording's views come one after the other
+def _people(recording: Recording) -> dict[str, _Person]:
+    people = {
+        person: _Person(share(speech, recording.rows), collections.defaultdict(list), collections.defaultdict(list))
+        for person, speech in recording.speech.items()
+    }
+    for spoken in recording.utterances:
+        if spoken.target and len(spoken.target) == 1:
+            people[spoken.speaker].speech_to[spoken.target[0]].append((spoken.start, spoken.end))
+    for look in recording.gaze:
+        if look.person in people:
+            people[look.person].looks_at[look.target].append((look.start, look.end))
+    return people
+
+
 def _gaze(view: View, person: str) -> np.ndarray:
     looks: list[list[tuple[int, int]]] = [[], [], []]
-    for look in view.recording.gaze:
-        if look.person == person:
-            looks[0 if look.target == view.wearer else 1 if look.target else 2].append((look.start, look.end))
+    for target, pairs in _people(view.recording)[person].looks_at.items():
+        looks[0 if target == view.wearer else 1 if target else 2] += pairs
     shares = np.zeros((view.recording.rows, 3))
     for column, pairs in enumerate(looks):
         if pairs:

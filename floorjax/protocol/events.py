@@ -76,14 +76,13 @@ def observed_bins(cutoff_ms: int, span_end_ms: int) -> int:
 
 def find_events(view: View, timing: Timing, protocol: Protocol) -> list[Event]:
     """Every anchor of the view: the response family in time order, then the yield family."""
-    ending: dict[int, list[Utterance]] = collections.defaultdict(list)
+    spans = view.recording.spans
+    anchors = [(anchor, span) for span in spans for anchor in _anchors(span_runs(view, span, protocol), span)]
+    ending: dict[int, list[Utterance]] = {anchor.time: [] for anchor, _ in anchors}
     for spoken in view.recording.utterances:
-        if spoken.speaker != view.wearer:
+        if spoken.end in ending and spoken.speaker != view.wearer:
             ending[spoken.end].append(spoken)
-    events = []
-    for span in view.recording.spans:
-        anchors = _anchors(span_runs(view, span, protocol), span)
-        events += [_make_event(view, anchor, span, timing, ending) for anchor in anchors]
+    events = [_make_event(view, anchor, span, timing, ending) for anchor, span in anchors]
     return sorted(events, key=lambda event: (event.family, event.anchor_ms))
 
 

@@ -56,11 +56,12 @@ def common_spans(first: Spans, second: Spans) -> Spans:
 
 def coverage(intervals: Intervals, step_ms: int, steps: int) -> np.ndarray:
     """How many milliseconds of each step the sorted, disjoint `intervals` cover."""
-    edges = np.arange(steps + 1) * step_ms
-    begun = np.searchsorted(intervals[:, 0], edges)
-    total = np.r_[0, np.cumsum(intervals[:, 1] - intervals[:, 0])][begun]
-    still_to_come = np.maximum(np.r_[0, intervals[:, 1]][begun] - edges, 0)
-    return np.diff(total - still_to_come)
+    # A start adds the rest of its own step and all of each later one, and an end takes the same away.
+    changes = np.zeros(steps + 2, np.int64)
+    step, into = np.divmod(np.clip(intervals, 0, steps * step_ms), step_ms)
+    np.add.at(changes, step.ravel(), ((step_ms - into) * (1, -1)).ravel())
+    np.add.at(changes, step.ravel() + 1, (into * (1, -1)).ravel())
+    return np.cumsum(changes[:steps])
 
 
 def share(intervals: Intervals, steps: int, step_ms: int = ROW_MS) -> np.ndarray:
