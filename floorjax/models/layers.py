@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from floorjax.models.products import pairwise_dots, product, weighted_sums
+from floorjax.models.recurrence import gru_states
 from floorjax.transforms.masked import Masked, zero_masked
 
 # Uniform draws compile much faster than Flax's default truncated normal.
@@ -38,16 +39,7 @@ class GRU(nn.Module):
 
         # Split outside the loop: XLA does not vectorise a slice of a slice.
         projected = jnp.split(self.projection(3 * self.width, bias_init=gate_bias, name="inputs")(by_time), 3, axis=-1)
-        times = product if len(by_time) == 1 else jnp.matmul  # in a loop, it would transpose the kernel at each turn
-
-        def step(hidden: jax.Array, row: list[jax.Array]) -> tuple[jax.Array, jax.Array]:
-            recurrent = jnp.split(times(hidden, kernel), 3, axis=-1)
-            reset, keep = (jax.nn.sigmoid(row[gate] + recurrent[gate]) for gate in range(2))
-            candidate = jnp.tanh(row[2] + reset * (recurrent[2] + bias))
-            hidden = candidate + keep * (hidden - candidate)
-            return hidden, hidden
-
-        states = jax.lax.scan(step, state.reshape(-1, self.width), projected)[1].reshape(-1, *state.shape)
+        states = gru_states(kernel, bias, state.reshape(-1, self.width), projected).reshape(-1, *state.shape)
         return jnp.moveaxis(states, 0, 1), states[-1]
 
 
