@@ -1,5 +1,6 @@
 """Settings of the whole process. Only launchers make them, so that a library call leaves its host as it was."""
 
+import atexit
 import contextlib
 import ctypes
 import gc
@@ -21,6 +22,7 @@ _KEPT_SECONDS = 30 * 24 * 3600
 def configure_process() -> None:
     """What every command wants."""
     gc.set_threshold(200_000)  # a corpus is millions of small tuples, which would be scanned again and again
+    atexit.register(gc.freeze)  # nor at the exit, which would take a tenth of a short command's time
     # PyTorch's threads otherwise spin between operations, which is many times slower once anything else needs a core.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # a TensorFlow built for GPUs leaves them to JAX

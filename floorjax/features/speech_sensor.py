@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+import scipy
 
 from floorjax.features.cues import STEP_MS, STEPS, with_unheard_overlap
 from floorjax.features.sensor_noise import SensorNoise, by_stretch, last_change, smooth_noise, stretches, trailing_mean
@@ -90,4 +90,4 @@ def _smoothed_twice(rng: np.random.Generator, steps: int, first_steps: float, se
 
 def _bursts(noise: np.ndarray, share: np.ndarray | float) -> np.ndarray:
     """From 0 to 1, and over a half in about `share` of the steps."""
-    return np.clip(0.5 + 2.5 * (ndtri(np.minimum(share, 0.9)) - noise), 0, 1)
+    return np.clip(0.5 + 2.5 * (scipy.special.ndtri(np.minimum(share, 0.9)) - noise), 0, 1)

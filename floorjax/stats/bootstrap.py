@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
-from scipy.special import stdtrit
+import scipy  # it loads its parts on first use, and most commands need no interval
 
 from floorjax.base.settings import Settings
 from floorjax.stats.ratios import ratio
@@ -75,7 +75,7 @@ class Estimate(NamedTuple):
             (self.seed_variance, self.seed_freedom),
         )
         variance, freedom = _combined(*parts)
-        return sum(stdtrit(freedom, quantile) for quantile in quantiles) * np.sqrt(variance)
+        return sum(scipy.special.stdtrit(freedom, quantile) for quantile in quantiles) * np.sqrt(variance)
 
 
 def estimate(by_draw: np.ndarray, clusters: int, by_seed: Sequence[np.ndarray] = ()) -> Estimate:
