@@ -19,7 +19,8 @@ ONLY = command.names("only", None, "Some of the benchmarks; a wrong name lists t
 CPU_TIME = command.switch("cpu_time", "Compare CPU seconds: for a busy machine, with taskset on one core.")
 PERCENT = command.number("percent", 100, "Of the stated sizes, for a quick look.", lowest=1)
 AMI = command.path("ami", "AMI's zip. By default the tests' copy if there is one, or else a download.", required=False)
-TESTS_COPY = Path("../shared/data/ami_annotations.zip")
+SHARED = Path("../shared")
+TESTS_COPY = SHARED / "data/ami_annotations.zip"
 
 
 @command.launcher
@@ -28,7 +29,7 @@ def main() -> None:
     import jax
     import torch
 
-    from benchmarks import dense, measure, miniroad, released, scoring, sentiment, together
+    from benchmarks import dense, measure, media, miniroad, released, scoring, sentiment, together
     from floorjax.base.download import cached_download
     from floorjax.base.errors import FloorjaxError, listed
     from floorjax.base.progress import note
@@ -63,6 +64,7 @@ def main() -> None:
         "ablation": dense.ablation,
         "together": together.run,
         "omni": beside_released(released.omni),
+        **({"media": lambda *given: media.run(*given, SHARED)} if (SHARED / "data/faces").is_dir() else {}),
         **(needing_tensorflow if has_tensorflow() else {}),
     }
     if unknown := set(ONLY.value or ()) - set(benchmarks):

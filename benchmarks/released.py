@@ -15,9 +15,9 @@ from pathlib import Path
 import av
 import ml_dtypes
 import numpy as np
+import pandas
 
-from benchmarks import measure
-from benchmarks.measure import ON_GPU, TORCH_DEVICE, Ratio, require_agreement
+from benchmarks.measure import ON_GPU, TORCH_DEVICE, Ratio, require_agreement, seconds_of
 from benchmarks.processes import Usage, run_command
 from benchmarks.random_omni import sizes_of_3b, write_omni
 from floorjax.base.errors import error_context
@@ -28,7 +28,7 @@ from floorjax.store.streams import open_stream, stream_names
 from floorjax.timeline.clock import ROW_MS
 
 COMMIT = "7611d3e"
-_STUDY_TOLERANCE = 0.02  # rounding grows over the steps, and may change which epoch is selected
+_STUDY_TOLERANCE = 0.005  # rounding grows over the steps
 SIDES = ("released", "ours")
 _OMNI_ROWS, _OMNI_NARROWER, _OMNI_DTYPE = (300, 1, "bfloat16") if ON_GPU else (40, 16, "float32")
 
@@ -62,15 +62,20 @@ class Sides:
         return [self.run(side, command) for side in SIDES]
 
     def ratio(self, name: str, target: float | None, theirs: Usage, ours: Usage) -> Ratio:
-        times = (usage.cpu_seconds if measure.cpu_time else usage.seconds for usage in (theirs, ours))
         remark = f"{theirs.peak_mib} MiB against our {ours.peak_mib}"
-        return Ratio(f"{name}_vs_released", *times, target, remark)
+        return Ratio(f"{name}_vs_released", seconds_of(theirs), seconds_of(ours), target, remark)
 
     def require_same_map(self, path: str, tolerance: float) -> None:
         """Of a run's scores, or of each of a study's models."""
         summaries = [json.loads((self.folder / side / path / "summary.json").read_text()) for side in SIDES]
         theirs, ours = ([x["dense"]["mean_map"] for x in each.get("models", {"": each}).values()] for each in summaries)
         require_agreement(f"the mean mAP in {path}", ours, theirs, tolerance)
+
+    def require_same_last_epochs(self, path: str) -> None:
+        """Of each of a study's runs. Selected epochs will not do: rounding alone decides among nearly equal ones."""
+        curves = (sorted((self.folder / side / path).glob("runs/*/*/curves.csv")) for side in SIDES)
+        theirs, ours = ([pandas.read_csv(file)["dev/mean_map"].iloc[-1] for file in files] for files in curves)
+        require_agreement(f"the last epochs' mean mAP in {path}", ours, theirs, _STUDY_TOLERANCE)
 
     def study(self, side: str, flags: str) -> Usage:
         """Both run the release's person_set config, because today's has more arms."""
@@ -97,7 +102,7 @@ def demo(sides: Sides, scale: float) -> Iterator[Ratio]:
 def study(sides: Sides, scale: float) -> Iterator[Ratio]:
     sides.both(f"prepare --corpus=simulated --recordings={max(10, round(60 * scale))} --out=data")
     theirs, ours = (sides.study(side, "--out=study") for side in SIDES)
-    sides.require_same_map("study", _STUDY_TOLERANCE)
+    sides.require_same_last_epochs("study")
     yield sides.ratio("study", 2.5, theirs, ours)
     yield sides.ratio("second_study", None, theirs, sides.study("ours", "--out=second"))
 

@@ -29,7 +29,7 @@ from floorjax.training.model_files import MODEL
 _LEARNT_MAP = 0.5  # an untrained model gets under 0.4
 _FORECAST_TOLERANCE = 1e-4  # of a probability, from the same weights
 _RESUMING_TOLERANCE = 0.02  # of a probability, after training by the same program
-_STUDY_TOLERANCE = 0.1  # likewise, by another; a GPU's rounding differs between programs, and grows over the steps
+_STUDY_TOLERANCE = 0.1  # likewise, by another: a GPU's 10-bit rounding grows to half of it, and a mix-up to thrice
 _STREAMED_ROWS = 100
 
 
