@@ -1,6 +1,8 @@
 """The one exception that a user's mistake raises."""
 
 import contextlib
+import errno
+import os
 from collections.abc import Iterable, Iterator
 
 
@@ -23,3 +25,14 @@ def listed(names: Iterable[object], limit: int = 6) -> str:
     items = [str(name) for name in names]
     rest = f" and {len(items) - limit} more" if len(items) > limit else ""
     return (", ".join(items[:limit]) + rest) or "none"
+
+
+def full_disk(path: object) -> OSError:
+    """The error that the system gives for a full disk."""
+    return OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path))
+
+
+def raise_if_disk_full(error: Exception, path: object) -> None:
+    """For libraries that tell of a full disk only in their message."""
+    if os.strerror(errno.ENOSPC) in str(error):
+        raise full_disk(path) from error

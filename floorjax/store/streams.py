@@ -1,9 +1,7 @@
 """Each stream is an immutable TFDS dataset of row blocks, with its description and statistics beside it."""
 
 import collections
-import errno
 import hashlib
-import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -11,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from floorjax.base.errors import FloorjaxError, error_context, listed
+from floorjax.base.errors import FloorjaxError, error_context, listed, raise_if_disk_full
 from floorjax.base.locks import exclusive
 from floorjax.base.progress import progress
 from floorjax.base.reading import read_array, read_stored
@@ -134,8 +132,7 @@ def _write_records(folder: Path, records: Iterable[Mapping[str, Any]]) -> None:
         writer.add_examples({"rows": records})  # in one call, since each rewrites the metadata
         writer.close_all()
     except RuntimeError as error:  # ArrayRecord's only type
-        if os.strerror(errno.ENOSPC) in str(error):
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder)) from error
+        raise_if_disk_full(error, folder)
         raise
 
 

@@ -1,8 +1,6 @@
 """Orbax checkpoints of NumPy trees. They hold one replica, so they restore on any number of devices and hosts."""
 
 import contextlib
-import errno
-import os
 import shutil
 import threading
 from collections.abc import Iterator
@@ -13,7 +11,7 @@ import jax
 import numpy as np
 import orbax.checkpoint as ocp
 
-from floorjax.base.errors import FloorjaxError
+from floorjax.base.errors import FloorjaxError, full_disk, raise_if_disk_full
 
 _KEPT = 2
 _OVERHEAD_BYTES = 1 << 20
@@ -71,16 +69,14 @@ def _writing(folder: Path, tree: Any) -> Iterator[None]:
     """Clears what a kill left, and turns Orbax's failures into one message."""
     for left_by_a_kill in folder.parent.glob("*.orbax-checkpoint-tmp*"):
         shutil.rmtree(left_by_a_kill)
-    full = OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder))
     folder.parent.mkdir(parents=True, exist_ok=True)
     # Checked first, because a write that fails inside Orbax leaves threads that print tracebacks.
     disk, needed = shutil.disk_usage(folder.parent), sum(np.asarray(leaf).nbytes for leaf in jax.tree.leaves(tree))
     if disk.total and disk.free < needed + _OVERHEAD_BYTES:  # some mounts report no sizes
-        raise full
+        raise full_disk(folder)
     try:
         with _ONE_AT_A_TIME:
             yield
     except Exception as error:  # Orbax and TensorStore raise many types, plain Exception among them
-        if os.strerror(errno.ENOSPC) in str(error):
-            raise full from error
+        raise_if_disk_full(error, folder)
         raise FloorjaxError(f"{folder}: the checkpoint could not be written ({error!s:.300})") from error
