@@ -1,9 +1,8 @@
 """Decodes media files into bins on the 5 Hz clock, in constant memory. Time comes from the files' own timestamps."""
 
-import collections
 import contextlib
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +23,7 @@ from floorjax.timeline.recording import MediaFile
 
 AUDIO, VIDEO = KINDS = ("audio", "video")
 _CLOSE_MICROPHONES = "close_microphone_audio"
+_SEEK_FROM_MS = 5000  # a seek decodes from the key frame before, which is often this far back
 _JITTER_MS = 10  # timestamps are rounded, so audio that is this near to its place simply follows on
 _VORBIS_LATE_MS = 30  # where Vorbis changes its block size, FFmpeg's timestamp is late by up to a quarter block
 
@@ -78,10 +78,17 @@ class Media(NamedTuple):
                 with _decoding(file, from_ms) as frames:
                     yield from (Frame(source, start, self.has_strip) for start, _, source in frames)
 
-    def frame_before(self, cutoff_ms: int) -> Frame | None:
-        """The last frame that starts before the cutoff, found by seeking."""
-        earlier = itertools.takewhile(lambda frame: frame.time_ms < cutoff_ms, self.frames(cutoff_ms - 5 * ROW_MS))
-        return next(iter(collections.deque(earlier, maxlen=1)), None)
+    def frames_before(self, cutoffs_ms: Iterable[int]) -> Iterator[Frame | None]:
+        """The last frame that starts before each of these rising cutoffs. It seeks only to those that are far on."""
+        reached = None
+        for cutoff in cutoffs_ms:
+            if reached is None or cutoff - reached > _SEEK_FROM_MS:
+                frames = self.frames(cutoff - 5 * ROW_MS)
+                last, upcoming = None, next(frames, None)
+            while upcoming and upcoming.time_ms < cutoff:
+                last, upcoming = upcoming, next(frames, None)
+            reached = cutoff
+            yield last
 
 
 def whole_file(path: Path) -> list[MediaFile]:

@@ -1,5 +1,6 @@
 """What `extract` shows of stored cues, so that a shifted box or a wrong wearer is seen before any training."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -45,15 +46,17 @@ def speech_agreement(data: PreparedDataset, stream: Stream) -> Table:
 def write_sheet(data: PreparedDataset, stream: Stream, files: Mapping[str, Sequence[MediaFile]]) -> Path | None:
     """Draws evenly spread faces from the video, each with its stored box and cues. None if there is no face."""
     values, mask = (column.mapped() for column in stream_columns(data, stream))
-    seen, names, starts = np.argwhere(mask), list(stream.rows), np.cumsum([0, *stream.rows.values()])
-    tiles = []
-    for place, slot in progress(seen[np.linspace(0, len(seen) - 1, min(len(seen), _CROPS)).astype(int)], "sheet"):
-        name = names[index := int(np.searchsorted(starts, place, side="right")) - 1]
-        cutoff = int(place - starts[index] + 1) * ROW_MS
-        media = Media(files[name], has_strip=facts_of(data.manifest.corpus).has_photo_strip)
-        if frame := media.frame_before(cutoff):  # its video may be on another host
-            cues = dict(zip(FACE_FEATURES, values[place, slot].tolist(), strict=True))
-            tiles.append(_tile(frame.image(), cues, f"{cutoff / 1000:.1f} s, {stream.people[name][slot]}, {name}"))
+    seen, starts = np.argwhere(mask), np.cumsum([0, *stream.rows.values()])
+    chosen, tiles = seen[np.linspace(0, len(seen) - 1, min(len(seen), _CROPS)).astype(int)], []
+    for name, (start, stop) in zip(progress(list(stream.rows), "sheet"), itertools.pairwise(starts), strict=True):
+        if not len(own := chosen[(start <= chosen[:, 0]) & (chosen[:, 0] < stop)]):
+            continue
+        cutoffs = ((own[:, 0] - start + 1) * ROW_MS).tolist()
+        frames = Media(files[name], has_strip=facts_of(data.manifest.corpus).has_photo_strip).frames_before(cutoffs)
+        for (place, slot), cutoff, frame in zip(own, cutoffs, frames, strict=True):
+            if frame:  # its video may be on another host
+                cues = dict(zip(FACE_FEATURES, values[place, slot].tolist(), strict=True))
+                tiles.append(_tile(frame.image(), cues, f"{cutoff / 1000:.1f} s, {stream.people[name][slot]}, {name}"))
     if not tiles:
         return None
     width, height = tiles[0].size

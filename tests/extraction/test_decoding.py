@@ -44,6 +44,13 @@ def test_a_click_is_heard_at_its_time(tmp_path, rate, channels, seconds):
     assert sorted(np.argsort(-sound)[:3]) == [time * 16 for time in clicks_ms]
 
 
+def test_the_frames_before_near_and_far_cutoffs_are_found(tmp_path):
+    media = Media(whole_file(write_movie(tmp_path / "a.mkv", numbered(20 * 30), 20)))
+    cutoffs = [0, 200, 200, 1400, 12_000, 12_200, 29_800]
+    found = [frame and frame.time_ms for frame in media.frames_before(cutoffs)]
+    assert found == [None, *(cutoff - 50 for cutoff in cutoffs[1:])]
+
+
 @pytest.mark.parametrize(("fps", "seconds"), [(20, 3), (30, 302), (2, 3)])
 def test_a_row_sees_the_last_frame_before_its_cutoff(tmp_path, fps, seconds):
     bins = bins_of(write_movie(tmp_path / "a.mkv", numbered(fps * seconds), fps))
