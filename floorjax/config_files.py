@@ -13,7 +13,6 @@ from floorjax.base.settings import validated
 from floorjax.runs.config import RunConfig
 from floorjax.runs.run import BUNDLED, PRETRAINED, Job
 from floorjax.studies.config import StudyConfig
-from floorjax.studies.study import FORMAT, KIND, RECORD, Record
 from floorjax.training.model_files import MODEL
 
 Config = RunConfig | StudyConfig
@@ -54,6 +53,8 @@ def _from_python(path: Path, corpus: str) -> Config:
 
 
 def _from_job(path: Path) -> Config:
+    from floorjax.studies.study import FORMAT, KIND, RECORD, Record  # slow, since it imports the trainer
+
     document = read_stored(path, FORMAT)
     if document.get("kind") == KIND:  # its variants and seeds are in the record beside it
         return validated(Record, read_stored(path.with_name(RECORD), FORMAT), path.with_name(RECORD)).config
