@@ -10,7 +10,7 @@ from absl import flags
 
 import floorjax
 from floorjax.launch.command import Command
-from floorjax.launch.process import configure_training
+from floorjax.launch.process import keep_freed_memory
 from floorjax.launch.shared import ScoringFlags, show_text
 
 command = Command(__doc__)
@@ -32,7 +32,7 @@ SEED = command.number("seed", 0, "The bootstrap's seed.")
 def main() -> None:
     from floorjax.studies.entries import parse_entries
 
-    configure_training(cpu=False)  # the bootstrap, too, would page-fault each block's temporaries in anew
+    keep_freed_memory()  # for the bootstrap's temporaries
     entries = parse_entries(",".join([*STUDIES.value, *RUNS.value, *PREDICTIONS.value]))
     report = floorjax.compare(
         SCORING.data.value,

@@ -18,6 +18,7 @@ from absl import flags
 
 from floorjax.base.errors import FloorjaxError, error_context, listed
 from floorjax.launch.command import Command
+from floorjax.launch.process import keep_freed_memory
 
 if TYPE_CHECKING:
     from floorjax.ingest.extract import Extraction
@@ -42,6 +43,7 @@ TOLERANCE = command.define(flags.DEFINE_float, "tolerance", 0.0, "With --leak_ch
 
 @command.launcher
 def main() -> None:
+    keep_freed_memory()
     if LEAK_CHECK.value:
         return _check()
     if EXTRACTOR.value or TOLERANCE.value:

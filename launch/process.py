@@ -57,14 +57,16 @@ def choose_platform(cpu: bool) -> None:
         jax.config.update("jax_platforms", "cpu")
 
 
-def configure_training(cpu: bool) -> None:
-    """Chooses the platform, and makes glibc keep freed memory.
-
-    XLA allocates a step's temporaries anew at each call, and by default they are then page-faulted in again.
-    """
+def keep_freed_memory() -> None:
+    """Makes glibc keep what is freed. XLA's and PyTorch's temporaries would be page-faulted in again at each call."""
     if platform.libc_ver()[0] == "glibc":
         for option, value in {_M_ARENA_MAX: 1, _M_MMAP_MAX: 0, _M_TRIM_THRESHOLD: 1 << 30}.items():
             ctypes.CDLL(None).mallopt(option, value)
+
+
+def configure_training(cpu: bool) -> None:
+    """Chooses the platform, and keeps freed memory."""
+    keep_freed_memory()
     choose_platform(cpu)
 
 
