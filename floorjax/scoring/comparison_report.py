@@ -13,15 +13,13 @@ from floorjax.report.comparison import Pair, detail_parts, overview_parts, usual
 from floorjax.report.document import Figure, Part, as_text, write_report
 from floorjax.report.long_tables import long_tables_of, write_long_tables
 from floorjax.report.paper.collect import usual_source
-from floorjax.report.paper.figures import forest_figure
+from floorjax.report.paper.figures import report_forest
 from floorjax.report.paper.folder import PAPER, write_paper
 from floorjax.report.paper.source import Forest, PaperTable, Source
-from floorjax.report.paper.style import Style
 from floorjax.report.summary import write_summary
 from floorjax.store.predictions import Forecast
 
 STATISTICS = 2  # in a summary; those of the first release, whose intervals and verdict differ, have no such field
-_FOREST_MM = 130
 
 
 class Analysis(NamedTuple):
@@ -82,7 +80,15 @@ class ComparisonReport:
             opening = Finding(opening.title, [*opening.lines, *basis])
             headline, *overview = overview_parts(comparison, names)
             printed = [headline, opening, *analysis.leading]
-            shown = [opening, *_forest(source), *self.key, self._timeline(), headline, *analysis.leading, *overview]
+            shown = [
+                opening,
+                *report_forest(source),
+                *self.key,
+                self._timeline(),
+                headline,
+                *analysis.leading,
+                *overview,
+            ]
             details = detail_parts(comparison, names, self.pairs, analysis.details)
             folded = [part for part in details if part.title not in {each.title for each in shown}]
             write_report(out, self.title, sentences, shown, folded, links)
@@ -100,10 +106,3 @@ class ComparisonReport:
     def _timeline(self) -> Figure:
         comparison, metrics = self.comparison, self.comparison.models[self.focus][0].metrics
         return figures.timeline(comparison.truth, self.focus_forecasts, metrics, comparison.shown(self.focus))
-
-
-def _forest(source: Source) -> list[Figure]:
-    if not source.forest:
-        return []
-    drawing = forest_figure(source.forest, Style().name, _FOREST_MM, spare_mm=8)
-    return [Figure("forest", "The differences", drawing, f"{source.forest.caption} {source.method}")]
