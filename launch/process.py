@@ -15,7 +15,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 CPU_HELP = "Use the CPU, even if there is a GPU."
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _KEPT_SECONDS = 30 * 24 * 3600
 
 
@@ -60,7 +60,7 @@ def choose_platform(cpu: bool) -> None:
 def keep_freed_memory() -> None:
     """Makes glibc keep what is freed. XLA's and PyTorch's temporaries would be page-faulted in again at each call."""
     if platform.libc_ver()[0] == "glibc":
-        for option, value in {_M_ARENA_MAX: 1, _M_MMAP_MAX: 0, _M_TRIM_THRESHOLD: 1 << 30}.items():
+        for option, value in {_M_MMAP_MAX: 0, _M_TRIM_THRESHOLD: 1 << 30}.items():
             ctypes.CDLL(None).mallopt(option, value)
 
 

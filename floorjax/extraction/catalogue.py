@@ -50,7 +50,7 @@ def build(name: str, options: ExtractOptions, device: str = "") -> Extractor:
         return FaceCues(options.face_cues)
     if absent := [package for package in ("torch", "transformers") if not importlib.util.find_spec(package)]:
         raise FloorjaxError(
-            f'the {name} extractor needs {listed(absent)}; run `pip install ".[media]"` in the floorjax checkout'
+            f'the {name} extractor needs {listed(absent)}; run `pip install -e ".[media]"` in the floorjax checkout'
         )
     from floorjax.extraction import light, omni
 

@@ -146,7 +146,7 @@ def test_mistakes_are_refused_before_any_work(job, monkeypatch):
     assert "--shard=2/2" in refusal("extract", **job, shard="2/2")
     assert "--prefix" in refusal("extract", **job, prefix="../")
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
-    assert 'pip install ".[media]"' in refusal("extract", **job | {"backbone": "light"})
+    assert 'pip install -e ".[media]"' in refusal("extract", **job | {"backbone": "light"})
     shutil.copytree(job["media"], job["media"] / "again")
     assert "each could be the audio of a" in refusal("extract", **job)
     assert not (job["data"] / "extraction").exists()
