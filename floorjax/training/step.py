@@ -19,7 +19,11 @@ Tree = Any
 Loss = Callable[[Tree, Tree, Tree, jax.Array], Mapping[str, tuple[jax.Array, jax.Array]]]
 
 AXIS = "devices"
-_CPU_OPTIONS: dict[str, Any] = {"xla_backend_optimization_level": 2}  # compiles a fifth sooner than 3, and runs as fast
+_CPU_OPTIONS: dict[str, Any] = {
+    "xla_backend_optimization_level": 2,  # compiles sooner than 3, and runs as fast
+    # By default XLA's kernel library also gets the sums, and spreads even the smallest over threads.
+    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
+}
 _compiled: dict[Hashable, Callable[..., Any]] = {}
 _compiling: dict[Hashable, threading.Lock] = {}
 
