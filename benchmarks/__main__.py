@@ -76,6 +76,9 @@ def main() -> None:
         tensorflow()  # inside this process, imports are timed on neither side
     else:
         note(f"leaving out {listed(needing_tensorflow)}, since the release needs TensorFlow for them")
+    machine = {"device": jax.devices()[0].device_kind, "cores": usable_cores(), "system": platform.platform()}
+    versions = {"jax": jax.__version__, "torch": torch.__version__}
+    setup = {"percent": PERCENT.value, "machine": machine, "cpu_time": CPU_TIME.value, "versions": versions}
     ratios, names = [], ONLY.value or list(benchmarks)
     for number, name in enumerate(names, 1):
         note(f"[{number}/{len(names)}] timing {name}")
@@ -83,10 +86,9 @@ def main() -> None:
             for ratio in benchmarks[name](Path(folder), PERCENT.value / 100):
                 note(f"{ratio.name}: {ratio.peer_seconds:.4g} s / {ratio.our_seconds:.4g} s; {ratio.remark}")
                 ratios.append(ratio)
-    machine = {"device": jax.devices()[0].device_kind, "cores": usable_cores(), "system": platform.platform()}
-    details = {"details": [ratio._asdict() for ratio in ratios], "percent": PERCENT.value, "machine": machine}
-    details |= {"cpu_time": CPU_TIME.value, "versions": {"jax": jax.__version__, "torch": torch.__version__}}
-    write_json(OUT.value, jsonable({ratio.name: ratio.value for ratio in ratios} | details))
+        # After each benchmark, so that a later one's failure loses nothing.
+        values, details = {ratio.name: ratio.value for ratio in ratios}, [ratio._asdict() for ratio in ratios]
+        write_json(OUT.value, jsonable(values | {"details": details} | setup))
     rows = [
         [
             x.name,

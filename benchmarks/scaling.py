@@ -4,12 +4,8 @@ python -m benchmarks.scaling [--only=elan,paper] [--data=FOLDER]
 """
 
 import argparse
-import json
-import os
 import re
 import shutil
-import subprocess
-import sys
 import tempfile
 import wave
 import zipfile
@@ -18,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.processes import _MEASURED, run_command
+from benchmarks.processes import Usage, run_command, run_python
 from floorjax.base.progress import note
 from floorjax.base.tables import Cell, Number, Table
 from floorjax.report.document import as_text
@@ -199,19 +195,13 @@ def with_inputs(steps: dict[str, str], chosen: Sequence[str]) -> dict[str, str]:
     return {name: steps[name] for name in reversed(needed)}
 
 
-def measure(step: str, folder: Path) -> tuple[float, int]:
-    """The CPU seconds and peak MiB of a process that does this step alone."""
+def measure(step: str, folder: Path) -> Usage:
+    """What a process takes that does this step alone."""
     variables = VARIABLES | {"XDG_STATE_HOME": str(folder / "state")}  # these looks belong in nobody's ledger
     if "(" not in step:
-        usage = run_command(step, folder, variables)
-        return usage.cpu_seconds, usage.peak_mib
-    words = [sys.executable, "-c", _MEASURED, sys.executable, "-c", f"import floorjax, pathlib\n{step}"]
-    environment = os.environ | variables | {"PYTHONPATH": str(Path(__file__).parents[1])}
-    done = subprocess.run(words, cwd=folder, env=environment, capture_output=True, text=True, check=True)
-    status, cpu_seconds, peak_mib = json.loads(done.stdout)
-    if status:
-        raise SystemExit(f"{step} failed:\n{done.stderr}")
-    return cpu_seconds, peak_mib
+        return run_command(step, folder, variables)
+    with_tests = variables | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    return run_python(["-c", f"import floorjax, pathlib\n{step}"], folder, with_tests)
 
 
 def main() -> None:
@@ -234,7 +224,7 @@ def main() -> None:
             if "real" in paths:
                 copy_real(options.data, Path(folder), scale)
             for name, step in steps.items():
-                cpu_seconds, peak_mib = measure(step.format(**sizes), Path(folder))
+                _, cpu_seconds, peak_mib = measure(step.format(**sizes), Path(folder))
                 note(f"{name} at {scale}x: {cpu_seconds:.1f} s, {peak_mib} MiB")
                 if name in rows:
                     rows[name] += [Number(cpu_seconds, scale=1, digits=1), peak_mib]

@@ -13,6 +13,7 @@ from sklearn.metrics import average_precision_score
 from benchmarks.measure import Ratio, require_agreement, seconds
 from floorjax.base.progress import progress
 from floorjax.corpora.ami import read_ami
+from floorjax.evaluation.clusters import Draws
 from floorjax.evaluation.dense import resampled_mean_map
 from floorjax.evaluation.truth import ViewTruth
 from floorjax.protocol.events import find_events
@@ -42,11 +43,10 @@ def bootstrap(folder: Path, scale: float) -> Iterator[Ratio]:
             theirs.append(np.mean([average_precision_score(future[rows, k, c], scores[rows, k, c]) for k, c in cells]))
 
     view, forecasts = ViewTruth("a", "a", targets, valid, valid[:, 0], clusters), {"a": Forecast(scores, valid, {})}
-    ratio = Ratio(
-        "bootstrap", seconds(loop), seconds(lambda: ours.extend(resampled_mean_map([view], forecasts, draws))), 30
-    )
+    by_block = Draws(draws, column_of_block=np.arange(draws.shape[1]))
+    times = seconds(loop), seconds(lambda: ours.extend(resampled_mean_map([view], forecasts, by_block)))
     require_agreement("resampled mean mAP", ours, theirs, 1e-5)
-    yield ratio._replace(remark=f"{count} draws")
+    yield Ratio("bootstrap", *times, 30, f"{count} draws")
 
 
 def ami_events(folder: Path, scale: float, ami: Path) -> Iterator[Ratio]:

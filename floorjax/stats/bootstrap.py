@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic import Field
 import scipy  # it loads its parts on first use, and most commands need no interval
+from pydantic import Field
 
 from floorjax.base.settings import Settings
 from floorjax.stats.ratios import ratio
